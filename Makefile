@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := $(sort $(shell find library solvers schemas service client cli -type f -not -path '*/__pycache__/*'))
+# The strict editable install links each file, so it is redone when the list of files changes.
+LINKED := $(VENV)/linked-$(firstword $(shell echo $(SOURCES) | cksum))
+
+.PHONY: serve test lint dev bench bench-sweep bench-regret
+
+serve: $(LINKED)
+	$(BIN)/gapweight serve $(ARGS)
+
+test: dev
+	$(BIN)/pytest $(ARGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q tests/test_imports.py
+
+bench: dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-sweep: dev
+	$(BIN)/python -m benchmarks.sweep $(ARGS)
+
+bench-regret: dev
+	$(BIN)/python -m benchmarks.regret $(ARGS)
+
+dev: $(LINKED) $(VENV)/dev
+
+$(VENV)/created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	touch $@
+
+$(LINKED): pyproject.toml | $(VENV)/created
+	$(BIN)/pip install --quiet --editable . --config-settings editable_mode=strict
+	rm -f $(VENV)/linked-*
+	touch $@
+
+$(VENV)/dev: pyproject.toml | $(LINKED)
+	$(BIN)/pip install --quiet --group dev
+	$(BIN)/pip install --quiet --no-deps --group data
+	touch $@

@@ -1,0 +1,126 @@
+"""From a valid request to the document that answers it. Every interface comes through here."""
+
+import math
+import os
+from typing import Any
+
+from gapweight.kinds import adapter
+from gapweight.problem import Fields, Solution
+from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.ids import id_codes
+from gapweight.schemas.limits import Limits
+from gapweight.schemas.parse import Job, parse
+from gapweight.schemas.request import DecideRequest
+from gapweight.solvers.crossing import BudgetTooSmall
+from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.draw import BY_INDEX, draw
+from gapweight.solvers.errors import SolverFailure
+from gapweight.solvers.simplex import is_distribution
+from gapweight.version import __version__
+
+
+def answer(job: Job[DecideRequest[Any]], deadline: Deadline) -> Fields:
+    """Solve and draw. The result has the fields of `Decision`, ready to encode."""
+    request, scope, _ = job
+    key = request.key or os.urandom(16).hex()
+    gamma, solution = _solve(request, scope, request.gamma, deadline)
+    probabilities, choice = _choose(request, scope, solution, key, 0)
+    value, lower = finite(solution.value), finite(solution.lower)
+    reply = {
+        "probabilities": probabilities,
+        "choice": choice,
+        "gamma": gamma,
+        "eta": finite(solution.eta),
+        "expected_gap": float(solution.expected_gap),
+        "certificate": {
+            "value": value,
+            "exact": value is not None and bool(solution.exact),
+            "lower": lower,
+            "gamma": float(solution.certificate_gamma or gamma),
+            "divergence": solution.divergence,
+        },
+        "strategy": request.chosen_strategy,
+        "key": key,
+        "version": __version__,
+    }
+    if request.slots is not None:
+        reply["slate"] = slate = [choice]
+        for slot in range(1, request.slots):
+            scope = scope.without(slate[-1]["index"], len(probabilities))
+            _, later = _solve(request, scope, gamma, deadline)
+            slate.append(_choose(request, scope, later, key, slot)[1])
+    if solution.reply_fields is not None:
+        reply.update(solution.reply_fields())
+    return reply
+
+
+def answer_batch(rows: list[Any], limits: Limits, deadline: Deadline) -> list[Fields]:
+    """Each row's reply, or its refusal. Only the deadline and the reply limit are shared."""
+    results: list[Fields] = []
+    numbers = 0.0
+    for row in rows:
+        try:
+            job = parse(DecideRequest, row, limits)
+            results.append(answer(job, deadline))
+            numbers += job.cost.reply
+        except InvalidRequest as error:
+            results.append({"detail": error.detail})
+        if numbers > limits.reply:
+            message = (
+                f"the replies pass the reply limit of {limits.reply:.3g} numbers; split the batch"
+            )
+            raise InvalidRequest.at(("requests", len(results) - 1), message, "limit_exceeded")
+    return results
+
+
+def finite(number: float | None) -> float | None:
+    return float(number) if number is not None and math.isfinite(number) else None
+
+
+def verify(solution: Solution) -> None:
+    """The last guard: whatever a solver did, only a distribution leaves the library."""
+    if not (is_distribution(solution.probabilities) and math.isfinite(solution.expected_gap)):
+        raise SolverFailure("the numbers differ too much in size to solve; rescale them or γ")
+
+
+def unsolvable(failure: SolverFailure) -> InvalidRequest:
+    return InvalidRequest.at(("model",), str(failure), "numerical")
+
+
+def _solve(
+    request: DecideRequest[Any], scope: Scope, gamma: float | None, deadline: Deadline
+) -> tuple[float, Solution]:
+    deadline.check()
+    try:
+        problem = adapter(request.model.kind)(request, scope, deadline)
+        if gamma is None and request.regret_budget is not None:
+            gamma, solution = problem.within_budget(request.regret_budget, deadline)
+        else:
+            gamma = gamma or problem.own_gamma()
+            solution = problem.solve(gamma)
+        verify(solution)
+    except BudgetTooSmall as error:
+        message = f"cannot be met: the least expected gap possible is {error.least:.6g}"
+        raise InvalidRequest.at(("regret_budget",), message) from None
+    except SolverFailure as failure:
+        raise unsolvable(failure) from None
+    return gamma, solution
+
+
+def _choose(
+    request: DecideRequest[Any], scope: Scope, solution: Solution, key: str, slot: int
+) -> tuple[Any, Fields]:
+    """The probabilities in the request's order, and the choice that the key draws from them."""
+    p, ids = solution.probabilities, request.model.decision_ids()
+    if scope.kept is not None:
+        p = scope.spread(p, request.model.size())
+    index = draw(key, p, BY_INDEX if ids is None else id_codes(ids), slot)
+    choice = {
+        "index": index,
+        "id": None if ids is None else ids[index],
+        "propensity": p.item(index),
+    }
+    if solution.choice_fields is not None:
+        choice.update(solution.choice_fields(index))
+    return p, choice

@@ -1,0 +1,20 @@
+"""Adapters from schemas to solvers. A kind's module is named after it, and loads when first used."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from gapweight.problem import Problem
+from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.request import Query
+from gapweight.solvers.deadline import Deadline
+
+Prepare = Callable[[Query[Any], Scope, Deadline], Problem[Any]]
+
+
+@cache
+def adapter(kind: str) -> Prepare:
+    """The `prepare` of the kind's module: a `Problem` class, or a function that picks one."""
+    prepare: Prepare = import_module(f"{__name__}.{kind}").prepare
+    return prepare

@@ -1,0 +1,89 @@
+"""What an adapter gives the rest of the library: a problem that can be solved at any γ."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.limits import MAGNITUDE
+from gapweight.schemas.model import Model
+from gapweight.schemas.request import Query
+from gapweight.solvers.compiled import Floats
+from gapweight.solvers.crossing import find_crossing
+from gapweight.solvers.deadline import Deadline
+
+M = TypeVar("M", bound=Model)
+Fields = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Solution:
+    """A distribution over the decisions in scope, and its certificate."""
+
+    probabilities: Floats
+    expected_gap: float
+    value: float | None
+    """A bound on V(p). None or infinite where no finite bound is proven."""
+    exact: bool
+    divergence: str
+    lower: float | None = None
+    eta: float | None = None
+    certificate_gamma: float | None = None
+    """The γ at which `value` holds, where that is not the γ asked for."""
+    reply_fields: Callable[[], Fields] | None = None
+    """Builds the kind's own fields of `Decision`. Trials and curves never call it."""
+    choice_fields: Callable[[int], Fields] | None = None
+    """Builds the kind's own fields of `Choice`, for the index drawn."""
+
+
+class Problem(ABC, Generic[M]):
+    """A request's model, restricted to its scope, with what does not depend on γ worked out."""
+
+    budget_tolerance = 1e-9
+    """How close to `regret_budget` the search comes, relatively."""
+
+    @abstractmethod
+    def __init__(self, query: Query[M], scope: Scope, deadline: Deadline) -> None: ...
+
+    @abstractmethod
+    def solve(self, gamma: float) -> Solution:
+        """The answer at γ, which never depends on earlier calls."""
+
+    @abstractmethod
+    def typical_gamma(self) -> float:
+        """About where play turns from uniform to greedy: the unknowns over the rewards' spread."""
+
+    def own_gamma(self) -> float:
+        """Where searches and curves start, and the γ of a model that sets its own."""
+        return allowed_gamma(self.typical_gamma())
+
+    def curve(self, gammas: list[float]) -> Iterator[Solution]:
+        """An answer for each γ, in rising order. An adapter may reuse work between them."""
+        return map(self.solve, gammas)
+
+    def within_budget(self, budget: float, deadline: Deadline) -> tuple[float, Solution]:
+        """A γ where the expected gap crosses `budget`, with exactly what `solve` gives there."""
+        within: dict[float, Solution] = {}
+
+        def gap_at(gamma: float) -> float:
+            deadline.check()
+            solution = self.solve(gamma)
+            if solution.expected_gap <= budget:  # The search ends on the last of these.
+                within.clear()
+                within[gamma] = solution
+            return solution.expected_gap
+
+        gamma = self.crossing(gap_at, budget)
+        return gamma, within[gamma]
+
+    def crossing(self, gap_at: Callable[[float], float], budget: float) -> float:
+        """Search the fifteen decades above the typical γ, and the six below."""
+        start = self.own_gamma()
+        span = allowed_gamma(start * 1e-6), allowed_gamma(start * 1e15)
+        return find_crossing(gap_at, budget, start, span, self.budget_tolerance)
+
+
+def allowed_gamma(gamma: float) -> float:
+    """The nearest γ that a request could send."""
+    return min(max(float(gamma), 1 / MAGNITUDE), MAGNITUDE)

@@ -1,0 +1,1 @@
+"""What a valid request and reply are: pydantic models, array decoding and limits."""

@@ -1,0 +1,74 @@
+"""From a decoded document to a request that is safe to solve."""
+
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.kinds import KINDS, model_class
+from gapweight.schemas.limits import Cost, Limits
+from gapweight.schemas.model import Model
+from gapweight.schemas.request import Query
+from gapweight.schemas.strict import refusal
+
+Q = TypeVar("Q", bound=Query[Any])
+
+
+class Job(NamedTuple, Generic[Q]):
+    """A valid request within the limits."""
+
+    query: Q
+    scope: Scope
+    cost: Cost
+
+
+def parse(schema: type[Q], document: Any, limits: Limits) -> Job[Q]:
+    """Validate `document` as a `DecideRequest` or an `AnalyzeRequest`."""
+    typed = _for_kind(schema, _kind(document))
+    try:
+        query = typed.__pydantic_validator__.validate_python(document)
+    except ValidationError as error:
+        raise refusal(error, typed) from None
+    scope = query.check()
+    cost = query.cost()
+    limits.enforce(cost)
+    return Job(query, scope, cost)
+
+
+def parse_batch(document: Any, limits: Limits) -> list[Any]:
+    """The rows of a batch, each still to be parsed by itself."""
+    if type(document) is not dict or type(rows := document.get("requests")) is not list:
+        raise InvalidRequest.at(("requests",), "must be a list of requests", "list_type")
+    for name in document:
+        if name != "requests":
+            message = "unknown field; a batch has only `requests`"
+            raise InvalidRequest.at((str(name)[:64],), message, "extra_forbidden")
+    if len(rows) > limits.batch_length:
+        message = f"holds {len(rows):,} requests, over the batch limit of {limits.batch_length:,}"
+        raise InvalidRequest.at(("requests",), message, "limit_exceeded")
+    return rows
+
+
+def _kind(document: Any) -> str:
+    if not isinstance(document, dict):
+        raise InvalidRequest.at((), "must be an object with a `model`", "model_type")
+    model = document.get("model")
+    if isinstance(model, dict):
+        kind = model.get("kind")
+        if isinstance(kind, str) and kind in KINDS:
+            return kind
+        message = f"must be one of {', '.join(KINDS)}"
+        raise InvalidRequest.at(("model", "kind"), message, "missing" if kind is None else "enum")
+    if isinstance(model, Model):
+        return model.kind
+    message = "must be an object with a `kind`"
+    raise InvalidRequest.at(("model",), message, "missing" if model is None else "model_type")
+
+
+@cache
+def _for_kind(schema: Any, kind: str) -> Any:
+    typed = schema[model_class(kind)]
+    typed.model_rebuild()
+    return typed

@@ -1,0 +1,162 @@
+"""The replies of `/decide` and `/analyze`. Arrays are NumPy arrays, and lists in JSON."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from gapweight.schemas.arrays import Array, Floats, Ints
+from gapweight.schemas.ids import Id
+from gapweight.schemas.wire import is_buffer, read_buffer
+
+
+@dataclass(frozen=True, slots=True)
+class _Output(Array):
+    """An array that a solver made, so there is nothing to check or copy."""
+
+    def read(self, value: Any) -> NDArray[Any]:
+        return read_buffer(value).copy() if is_buffer(value) else np.asarray(value)
+
+
+_Vector = Annotated[Floats, _Output((1,))]
+_Table = Annotated[Floats, _Output((3,))]
+_ONLY_IF_SET = Field(exclude_if=lambda value: value is None)
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(defer_build=True, use_attribute_docstrings=True)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.model_dump_json() == other.model_dump_json()
+
+
+class Choice(Reply):
+    """A decision that was drawn."""
+
+    index: int
+    """Its position in `probabilities`."""
+    id: Id | None
+    """Its id, where the model has ids."""
+    propensity: float
+    """The exact probability of this draw, given any earlier slots. Log it."""
+    policy: Annotated[Annotated[Ints, _Output((2,), "integer")] | None, _ONLY_IF_SET] = None
+    """For an MDP: [H][S] actions, to run for the whole episode."""
+    action_probabilities: Annotated[_Table | None, _ONLY_IF_SET] = None
+    """With `cost_limit`, in place of `policy`: [H][S][A] probabilities."""
+
+
+class Certificate(Reply):
+    """How good the distribution is, over the model class that the request describes."""
+
+    value: float | None
+    """A bound on the worst case of regret - γ·divergence, or null where none is proven."""
+    exact: bool
+    """Whether `value` is that worst case itself."""
+    lower: float | None
+    """A value that no allowed distribution can beat, where one is known."""
+    gamma: float
+    """The γ at which `value` holds."""
+    divergence: str
+    """The divergence that `value` is stated in."""
+
+
+class Cover(Reply):
+    """Which policy explores each step, state and action."""
+
+    member: Annotated[Ints, _Output((3,), "integer")]
+    """[H][S][A]: the index of the policy that covers the triple, or -1 if none can reach it."""
+    occupancy: _Table
+    """[H][S][A]: the chance that this policy visits it."""
+
+
+class Intervals(Reply):
+    """The estimate and intervals that `counts` gave. An excluded arm has 0 in each."""
+
+    means: _Vector
+    """[K] smoothed means, which `expected_gap` and the certificate refer to."""
+    lower: _Vector
+    """[K] lower ends."""
+    upper: _Vector
+    """[K] upper ends."""
+
+
+class Decision(Reply):
+    """An exploration distribution, a draw from it, and its certificate."""
+
+    probabilities: _Vector
+    """One for each decision, in the request's order. For an MDP, one for each policy."""
+    choice: Choice
+    """The draw."""
+    gamma: float
+    """The γ used: as sent, or as found from `regret_budget` or `counts`."""
+    eta: float | None
+    """The weight in 1/(λ + η·gap), where the distribution has that form."""
+    expected_gap: float
+    """What exploring costs: the best estimated value less the mean under the distribution."""
+    certificate: Certificate
+    """How good the distribution is."""
+    strategy: str
+    """The strategy used."""
+    key: str
+    """The key that fixed the draw: as sent, or a random one."""
+    version: str
+    """The release of Gapweight that answered."""
+    slate: Annotated[list[Choice] | None, _ONLY_IF_SET] = None
+    """With `slots`: one choice for each slot."""
+    intervals: Annotated[Intervals | None, _ONLY_IF_SET] = None
+    """With `counts` and `include: ["intervals"]`."""
+    worst_case: Annotated[_Vector | None, _ONLY_IF_SET] = None
+    """For `finite` with `dec`: [M], the least favourable prior over the class."""
+    projected_means: Annotated[_Vector | None, _ONLY_IF_SET] = None
+    """For `shaped` with `project`: [K], the nearest curve that has the shape."""
+    gaps: Annotated[_Vector | None, _ONLY_IF_SET] = None
+    """For an MDP: each policy's distance from `optimal_value`."""
+    optimal_value: Annotated[float | None, _ONLY_IF_SET] = None
+    """For an MDP: the best expected return under the estimate."""
+    solver: Annotated[str | None, _ONLY_IF_SET] = None
+    """For `tabular_mdp`: the solver used."""
+    policies: Annotated[Annotated[NDArray[Any], _Output((3, 4))] | None, _ONLY_IF_SET] = None
+    """In `include`: every policy, as [n][H][S], or [n][H][S][A] with `cost_limit`."""
+    cover: Annotated[Cover | None, _ONLY_IF_SET] = None
+    """In `include`, for `tabular_mdp`."""
+    alpha: Annotated[float | None, _ONLY_IF_SET] = None
+    """For off-policy `bilinear`: the chance, at each step, of playing the estimation policy."""
+
+
+class CurvePoint(Reply):
+    """The trade-off at one γ."""
+
+    gamma: float
+    """The γ that a request would send."""
+    value: float | None
+    """The certificate's value."""
+    expected_gap: float
+    """What exploring costs, each round."""
+    certificate_gamma: float
+    """The γ at which `value` holds. It differs from `gamma` under `pc_igw`."""
+
+
+class LowerBound(Reply):
+    """The regret that no learner can avoid on this class."""
+
+    value: float
+    """The largest min(dec·T, γ) on the curve."""
+    gamma: float
+    """The γ that gives it."""
+    note: str
+    """How far it can be trusted."""
+
+
+class Analysis(Reply):
+    """The certificate and the expected gap across γ."""
+
+    curve: list[CurvePoint]
+    """One point for each γ, in the order asked."""
+    best_gamma: Annotated[float | None, _ONLY_IF_SET] = None
+    """With `rounds` and `estimation_error`: the γ with the least `regret_estimate`."""
+    regret_estimate: Annotated[float | None, _ONLY_IF_SET] = None
+    """The least value·T + certificate_gamma·Est on the curve."""
+    lower_bound: Annotated[LowerBound | None, _ONLY_IF_SET] = None
+    """For `finite` with `dec` and `rounds`."""

@@ -1,0 +1,1 @@
+"""The mathematics: arrays in, typed results out, one module for each program."""

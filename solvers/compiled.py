@@ -1,0 +1,38 @@
+"""How loops are compiled, and the array types that they take."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Words = NDArray[np.uint64]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile `function` on first use. It releases the GIL, and x/0 is inf, as in NumPy.
+
+    A kernel may call only kernels of its own file, because Numba's cache misses edits to a
+    callee elsewhere. Each new mix of argument types compiles again, so pass floats as floats,
+    and arrays writable and C-contiguous.
+    """
+    return _compile(function, fastmath=False)
+
+
+def vector_kernel(function: F) -> F:
+    """A `kernel` whose sums may be reordered and fused, so that they run on SIMD units."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def _compile(function: F, fastmath: bool | set[str]) -> F:
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder is writable, so this process compiles for itself.
+        return cast(F, numba.njit(**options)(function))

@@ -1,0 +1,56 @@
+"""The keyed draw: an exponential race between the decisions, run on hashes.
+
+Decision a, with the 64-bit code i, gets u = ((mix(k XOR mix(i)) >> 12) + ½)/2⁵² from the key's
+hash k, and the least -log(u)/p_a wins. Callers reproduce this elsewhere, so it never changes.
+"""
+
+import numpy as np
+from xxhash import xxh64_intdigest
+
+from gapweight.solvers.compiled import Floats, Ints, Words, kernel
+
+BY_INDEX: Words = np.empty(0, np.uint64)
+"""The codes of decisions that have no ids."""
+
+
+def draw(key: str, p: Floats, codes: Words = BY_INDEX, slot: int = 0) -> int:
+    """The index that `key` draws from p [K], or -1 if no entry is positive."""
+    hashed = xxh64_intdigest(key.encode(), slot)
+    return _race(hashed - (hashed >> 63 << 64), p, codes)  # As an int64, so one type compiles.
+
+
+def draw_rows(keys: list[str], p: Floats, codes: Words = BY_INDEX) -> Ints:
+    """`draw` for each of N keys, from its row of p [N][K]."""
+    hashed = np.fromiter(map(xxh64_intdigest, map(str.encode, keys)), np.uint64, len(keys))
+    return _race_rows(hashed.view(np.int64), p, codes)
+
+
+@kernel
+def _mix(x: np.uint64) -> np.uint64:
+    """One step of SplitMix64."""
+    x += np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+@kernel
+def _race(hashed: int, p: Floats, codes: Words) -> int:
+    winner, least = -1, np.inf
+    for a in range(len(p)):
+        code = codes[a] if len(codes) else np.uint64(a)
+        u = (np.int64(_mix(np.uint64(hashed) ^ _mix(code)) >> np.uint64(12)) + 0.5) / 2.0**52
+        # -log(u) >= 1 - u, so most decisions lose before the logarithm is taken.
+        if p[a] > 0 and 1 - u <= least * p[a]:
+            time = -np.log(u) / p[a]
+            if time < least:
+                winner, least = a, time
+    return winner
+
+
+@kernel
+def _race_rows(hashed: Ints, p: Floats, codes: Words) -> Ints:
+    winners = np.empty(len(p), np.int64)
+    for row in range(len(p)):
+        winners[row] = _race(hashed[row], p[row], codes)
+    return winners

@@ -1,0 +1,128 @@
+"""Inverse gap weighting: p_a = 1/(λ + η·gap_a), where gap_a = max(means) - means_a."""
+
+import numpy as np
+
+from gapweight.solvers.compiled import Floats, kernel
+
+
+@kernel
+def weigh(gaps: Floats, eta: float) -> Floats:
+    """p_a = 1/(λ + η·gap_a) for gaps [K] whose least is 0, at the λ that makes the sum 1."""
+    p = eta * gaps
+    _invert(p)
+    return p
+
+
+@kernel
+def _invert(weights: Floats) -> None:
+    """Replace each weight w by 1/(λ + w). 1/Σp is concave in λ, so Newton rises to the root."""
+    lam = 1.0
+    for _ in range(100):
+        mass = squares = lost = 0.0
+        for weight in weights:
+            share = 1.0 / (lam + weight)
+            squares += share * share
+            term = share - lost  # Kahan's sum keeps a million tied arms within 1e-12.
+            lost = (mass + term - mass) - term
+            mass += term
+        if mass - 1.0 < 1e-14:
+            break
+        lam += mass * (mass - 1.0) / squares
+    for a in range(len(weights)):
+        weights[a] = 1.0 / ((lam + weights[a]) * mass)
+
+
+@kernel
+def _squarecb(weights: Floats) -> None:
+    """Replace each weight w > 0 by 1/(K + w). The arms at 0 share the remainder."""
+    arms = len(weights)
+    spare, best = 0.0, 0
+    for weight in weights:
+        spare += 1.0 / arms - 1.0 / (arms + weight)
+        best += weight == 0
+    top = 1.0 / arms + spare / best
+    for a in range(arms):
+        weights[a] = top if weights[a] == 0 else 1.0 / (arms + weights[a])
+
+
+@kernel
+def weigh_rows(means: Floats, eta: float, squarecb: bool, out: Floats) -> None:
+    """Fill each row of out [N][K] with the distribution for that row of means [N][K]."""
+    for row in range(len(means)):
+        _weigh_means(means[row], eta, squarecb, out[row])
+
+
+@kernel
+def _weigh_means(means: Floats, eta: float, squarecb: bool, p: Floats) -> None:
+    best = means[0]
+    for mean in means:
+        best = max(best, mean)
+    for a in range(len(means)):
+        p[a] = eta * (best - means[a])
+    if squarecb:
+        _squarecb(p)
+    else:
+        _invert(p)
+
+
+@kernel
+def solve(
+    means: Floats, eta: float, squarecb: bool, gamma: float, p: Floats
+) -> tuple[float, float]:
+    """Fill p [K] as `weigh_rows` does, and return what `certify` would."""
+    _weigh_means(means, eta, squarecb, p)
+    return certify(means, p, gamma)
+
+
+@kernel
+def certify(means: Floats, p: Floats, gamma: float) -> tuple[float, float]:
+    """The expected gap of p, and its worst case over all means under squared error:
+
+    V(p) = max_a [ m_a - <p, m> + (1/p_a - 1)/(4γ) ], which is never below (K - 1)/(4γ).
+    """
+    best = means.max()
+    expected_gap, worst = 0.0, -np.inf
+    for a in range(len(p)):
+        gap = best - means[a]
+        expected_gap += p[a] * gap
+        worst = max(worst, (1.0 / p[a] - 1.0) / (4 * gamma) - gap)
+    return expected_gap, max(worst + expected_gap, (len(p) - 1) / (4 * gamma))
+
+
+def squarecb_within(gaps: Floats, gamma: float, floor: Floats, cap: Floats) -> Floats | None:
+    """SquareCB with the other arms raised to their floors. None if that breaks a guardrail."""
+    best = gaps == 0
+    p = np.where(best, 0.0, np.maximum(1 / (len(gaps) + gamma * gaps), floor))
+    p[best] = (1 - p.sum()) / best.sum()
+    return p if ((p >= floor - 1e-15) & (p <= cap + 1e-15) & (p > 0)).all() else None
+
+
+@kernel
+def weigh_within(gaps: Floats, eta: float, floor: Floats, cap: Floats) -> Floats:
+    """p_a = clip(1/(λ + η·gap_a), floor_a, cap_a), at the real λ that makes the sum 1.
+
+    λ may be close to -η·gap for some large gap, where adding the two loses every digit. So
+    measure from the least gap whose arm is not held at its cap, and search for λ + η·that.
+    """
+    levels = np.sort(gaps)
+    first, last = 0, len(levels) - 1
+    while first < last:
+        middle = (first + last) // 2
+        if _clipped(1.0, eta * (gaps - levels[middle]), floor, cap).sum() >= 1:
+            last = middle
+        else:
+            first = middle + 1
+    weights = np.where(gaps < levels[first], -np.inf, eta * (gaps - levels[first]))
+    low, high = 1.0, 1e30
+    for _ in range(60):
+        lam = np.sqrt(low * high)
+        if _clipped(lam, weights, floor, cap).sum() >= 1:
+            low = lam
+        else:
+            high = lam
+    return _clipped(low, weights, floor, cap)
+
+
+@kernel
+def _clipped(lam: float, weights: Floats, floor: Floats, cap: Floats) -> Floats:
+    return np.minimum(np.maximum(1.0 / np.maximum(lam + weights, 1.0), floor), cap)
