@@ -12,7 +12,9 @@ router = APIRouter(include_in_schema=False)
 
 # Editable installs link their files in, and only `fastapi_offline`'s copy of Swagger UI is used.
 _FILES = StaticFiles(
-    directory=Path(__file__).with_name("static"), packages=["fastapi_offline"], follow_symlink=True
+    directory=Path(__file__).with_name("static"),
+    packages=[("fastapi_offline", "static")],
+    follow_symlink=True,
 )
 
 # Stated, because Windows reads them from a registry that often calls a script plain text.
