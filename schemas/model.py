@@ -29,7 +29,7 @@ class Model(Strict):
 
     @abstractmethod
     def options(self, strategy: str) -> frozenset[str]:
-        """Which apply of `regret_budget`, `slots`, `solver`, `radius`, `floor`, `cap`, `excluded`."""
+        """Those that apply, out of regret_budget, slots, solver, radius, floor, cap, excluded."""
 
     @abstractmethod
     def cost(self, query: "Query[Any]") -> Cost:

@@ -15,7 +15,7 @@ def new_highs(**options: float | str | bool) -> highspy.Highs:
 
     `threads` is left alone: changing it breaks other users of HiGHS on the same thread.
     """
-    highs = highspy.Highs()
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
     for name, value in {"output_flag": False, **options}.items():
         checked(highs.setOptionValue(name, value))
     return highs

@@ -1,4 +1,4 @@
-"""Adapters from schemas to solvers. A kind's module is named after it, and loads when first used."""
+"""Adapters from schemas to solvers. Each is named after its kind, and loads when first used."""
 
 from collections.abc import Callable
 from functools import cache

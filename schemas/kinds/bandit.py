@@ -1,13 +1,41 @@
 """Independent arms, each with an estimated mean."""
 
-from typing import Any, ClassVar, Literal
+import math
+from typing import Annotated, Any, ClassVar, Literal
 
-from gapweight.schemas.arrays import Vector
+import numpy as np
+from pydantic import PlainValidator
+
+from gapweight.schemas.arrays import (
+    Array,
+    Floats,
+    NumberOrVector,
+    Vector,
+    require,
+    require_shape,
+)
+from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.limits import Cost
 from gapweight.schemas.model import ListedModel
 from gapweight.schemas.request import Query
 
+FEEDBACK_ARMS = 300
+
 _OPTIONS = frozenset({"regret_budget", "slots", "floor", "cap", "excluded"})
+_GRAPH = Array((2,))
+
+
+def _read_feedback(value: Any) -> Any:
+    if not isinstance(value, str):
+        return _GRAPH.read(value)
+    if value != "full":
+        raise InvalidRequest.at((), 'must be "full", or a [K][K] array of probabilities')
+    return value
+
+
+Feedback = Annotated[
+    Any, PlainValidator(_read_feedback, json_schema_input_type=Literal["full"] | list[list[float]])
+]
 
 
 class Bandit(ListedModel):
@@ -16,18 +44,51 @@ class Bandit(ListedModel):
     kind: Literal["bandit"] = "bandit"
     """Selects this kind of model."""
     means: Vector
-    """[K]: each arm's estimated mean reward."""
+    """[K]: each arm's estimated mean reward. With `counts`, the plain average of its rewards."""
+    counts: Vector | None = None
+    """[K]: how many observations stand behind each mean. Sets the intervals, and γ if absent."""
+    variances: Vector | None = None
+    """[K], with `counts`: the variance of one reward. Not needed for rewards in [0, 1]."""
+    lower: NumberOrVector | None = None
+    """The least that a true mean can be: one number, or one for each arm."""
+    upper: NumberOrVector | None = None
+    """The most that a true mean can be: one number, or one for each arm."""
+    divergence: Literal["squared", "hellinger", "kl"] | None = None
+    """`squared` (the default), or `hellinger` or `kl` for rewards that are 0 or 1."""
+    feedback: Feedback | None = None
+    """`"full"`, or [K][K]: the chance that playing arm i reveals the reward of arm j."""
 
     strategies: ClassVar = ("dec", "igw", "squarecb")
+    includes: ClassVar = ("intervals",)
     examples: ClassVar = {
-        "Three arms": {
+        "An A/B/n test from counts": {
             "model": {
                 "kind": "bandit",
                 "ids": ["control", "blue", "green"],
-                "means": [0.1, 0.12, 0.07],
+                "means": [0.10, 0.12, 0.07],
+                "counts": [1200, 1150, 400],
             },
-            "gamma": 500,
             "key": "checkout-test/view-8f31",
+        },
+        "Revenue in dollars, with a floor": {
+            "model": {
+                "kind": "bandit",
+                "means": [1.92, 2.10, 0.0],
+                "counts": [5200, 5100, 0],
+                "variances": [160.0, 185.0, 0.0],
+            },
+            "guardrails": {"floor": 0.05},
+        },
+        "Means and a scale": {
+            "model": {"kind": "bandit", "means": [0.1, 0.12, 0.07]},
+            "gamma": 500,
+        },
+        "A slate under a regret budget": {
+            "model": {"kind": "bandit", "means": [0.1, 0.12, 0.07]},
+            "strategy": "igw",
+            "regret_budget": 0.01,
+            "guardrails": {"cap": 0.8},
+            "slots": 2,
         },
     }
 
@@ -37,6 +98,94 @@ class Bandit(ListedModel):
     def options(self, strategy: str) -> frozenset[str]:
         return _OPTIONS
 
+    def sets_gamma(self) -> bool:
+        return self.counts is not None
+
+    def has_means_alone(self) -> bool:
+        return (
+            self.counts is self.lower is self.upper is self.feedback is self.variances is None
+            and self.divergence in (None, "squared")
+        )
+
+    def box(self) -> tuple[Floats, Floats]:
+        """`lower` and `upper` for every arm. Rates are in [0, 1] whatever those say."""
+        least, most = (-math.inf, math.inf) if self.divergence in (None, "squared") else (0.0, 1.0)
+        size = len(self.means)
+        lower = least if self.lower is None else np.maximum(self.lower, least)
+        upper = most if self.upper is None else np.minimum(self.upper, most)
+        return np.full(size, lower), np.full(size, upper)
+
     def cost(self, query: Query[Any]) -> Cost:
         arms = len(self.means)
-        return Cost(10_000 + 100 * arms, 64 * arms, arms)
+        if self.feedback is not None:
+            return Cost(2e6 + 3e3 * arms**2 + 200 * arms**3, 4e3 * arms**2, arms)
+        if query.guardrails is None and self.has_means_alone():
+            return Cost(15_000 + (60 if self.ids is None else 400) * arms, 64 * arms, arms)
+        per_arm = 1500 if self.divergence in (None, "squared") else 8000
+        return Cost(50_000 + per_arm * arms, 300 * arms, arms * (4 if query.included else 1))
+
+    def check(self, query: Query[Any]) -> None:
+        if self.counts is None and query.included:
+            raise InvalidRequest.at(("include",), "`intervals` needs `counts`", "not_applicable")
+        if self.has_means_alone():
+            return
+        if query.chosen_strategy != "dec":
+            extras = ("counts", "variances", "lower", "upper", "feedback", "divergence")
+            message = f"does not apply to `{query.strategy}`, which takes `means` alone; use `dec`"
+            self._refuse_any(extras, message)
+        if self.counts is None:
+            self._refuse_any(("variances",), "needs `counts`")
+            self._check_box()
+        else:
+            self._refuse_any(("lower", "upper"), "does not apply with `counts`, which set it")
+            self._check_counts(self.counts)
+        if self.feedback is not None:
+            self._check_feedback()
+
+    def _refuse_any(self, names: tuple[str, ...], message: str) -> None:
+        for name in names:
+            if getattr(self, name) is not None:
+                raise InvalidRequest.at(("model", name), message, "not_applicable")
+
+    def _check_box(self) -> None:
+        means = self.means
+        if self.divergence == "hellinger":
+            message = "must be a rate from 0 to 1 under `hellinger`; 2.5 % is 0.025"
+            require((means >= 0) & (means <= 1), ("model", "means"), message)
+        if self.divergence == "kl":
+            message = (
+                "must be a rate strictly between 0 and 1 under `kl`, which could never explore "
+                "an arm at either end; 2.5 % is 0.025"
+            )
+            require((means > 0) & (means < 1), ("model", "means"), message)
+        for name, side, bound in (("lower", 1, self.lower), ("upper", -1, self.upper)):
+            if bound is not None:
+                require_shape(bound, ("model", name), "one for each arm", (), means.shape)
+                if (outside := np.flatnonzero(side * bound > side * means)).size:
+                    a = int(outside[0])
+                    message = f"must be at {'most' if side > 0 else 'least'} arm {a}'s mean, {means[a]:.12g}"
+                    raise InvalidRequest.at(("model", name, *[a][: bound.ndim]), message)
+
+    def _check_counts(self, counts: Floats) -> None:
+        for name, column in (("counts", counts), ("variances", self.variances)):
+            if column is not None:
+                require_shape(column, ("model", name), "one for each arm", self.means.shape)
+                require(column >= 0, ("model", name), "must be at least 0")
+        if self.divergence in ("hellinger", "kl"):
+            self._refuse_any(("variances",), f"does not apply under `{self.divergence}`")
+        if self.variances is None:
+            message = "must be from 0 to 1 (2.5 % is 0.025); for other rewards, send `variances`"
+            rates = (self.means >= 0) & (self.means <= 1)
+            require(rates | (counts == 0), ("model", "means"), message)
+
+    def _check_feedback(self) -> None:
+        arms, loc = len(self.means), ("model", "feedback")
+        if self.divergence not in (None, "squared"):
+            raise InvalidRequest.at(loc, "needs the divergence `squared`", "not_applicable")
+        if arms > FEEDBACK_ARMS:
+            message = f"takes at most the limit of {FEEDBACK_ARMS} arms, not {arms}"
+            raise InvalidRequest.at(loc, message, "limit_exceeded")
+        if not isinstance(self.feedback, str):
+            graph = np.asarray(self.feedback)
+            require_shape(graph, loc, "played arm, revealed arm", (arms, arms))
+            require((graph >= 0) & (graph <= 1), loc, "must be a probability, from 0 to 1")

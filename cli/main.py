@@ -1,0 +1,19 @@
+"""The `gapweight` command. Each subcommand imports what it needs only when it runs."""
+
+import typer
+
+from gapweight.cli.analyze import analyze
+from gapweight.cli.decide import decide
+from gapweight.cli.serve import serve
+from gapweight.cli.simulate import simulate
+
+app = typer.Typer(
+    help="Exploration distributions with exact propensities and certificates.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in (serve, decide, analyze, simulate):
+    app.command()(command)

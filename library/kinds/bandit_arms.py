@@ -1,0 +1,57 @@
+"""A bandit's arms in scope, with `counts` turned into intervals."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gapweight.problem import Fields
+from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.kinds.bandit import Bandit
+from gapweight.schemas.request import Query
+from gapweight.solvers import counts
+from gapweight.solvers.compiled import Floats
+
+# Near the estimate, each divergence is the squared error over this multiple of the variance.
+_VARIANCES_PER_UNIT = {"hellinger": 4, "kl": 2}
+
+
+class Arms(NamedTuple):
+    means: Floats
+    lower: Floats
+    upper: Floats
+    typical_gamma: float
+    reply_fields: Callable[[], Fields] | None = None
+    """Builds `intervals`, where the request includes them."""
+
+
+def stated_arms(query: Query[Bandit], scope: Scope) -> Arms:
+    """The arms in the caller's own sign."""
+    model = query.model
+    means = scope.select(model.means)
+    if model.counts is None:
+        lower, upper = map(scope.select, model.box())
+        return Arms(means, lower, upper, len(means) / (float(np.ptp(means)) or 1.0))
+    pulls = scope.select(model.counts)
+    if model.variances is None:
+        means, lower, upper, variance = counts.from_rates(means, pulls, query.sign)
+    else:
+        variances = scope.select(model.variances)
+        means, lower, upper, variance = counts.from_moments(means, pulls, variances, query.sign)
+    gamma = counts.scale(len(means), float(pulls.sum()), variance)
+    if model.divergence in _VARIANCES_PER_UNIT:
+        gamma *= _VARIANCES_PER_UNIT[model.divergence] * variance
+
+    def intervals() -> Fields:
+        columns = {"means": means, "lower": lower, "upper": upper}
+        return {"intervals": {name: scope.spread(x, model.size()) for name, x in columns.items()}}
+
+    return Arms(means, lower, upper, gamma, intervals if query.included else None)
+
+
+def arms(query: Query[Bandit], scope: Scope) -> Arms:
+    """The arms as rewards."""
+    stated = stated_arms(query, scope)
+    if query.sign > 0:
+        return stated
+    return stated._replace(means=-stated.means, lower=-stated.upper, upper=-stated.lower)
