@@ -1,0 +1,28 @@
+"""Whether a worker should be sent traffic."""
+
+import time
+
+from gapweight.service import logs, metrics
+from gapweight.warmup import warm
+
+
+class Health:
+    """A worker is `warming`, then `ready`, then `draining`. It answers requests in all three."""
+
+    def __init__(self) -> None:
+        self.warm_kinds: set[str] = set()
+        self.warmed = self.draining = False
+
+    @property
+    def status(self) -> str:
+        return "draining" if self.draining else "ready" if self.warmed else "warming"
+
+    def warm_up(self, kinds: tuple[str, ...]) -> None:
+        """Load these kinds' kernels. It may take minutes where they have to be compiled."""
+        start = time.perf_counter()
+        for kind in kinds:
+            warm(kind)
+            self.warm_kinds.add(kind)
+        metrics.WARMED.inc()
+        seconds = round(time.perf_counter() - start, 3)
+        logs.logger.info("warm", extra={"fields": {"seconds": seconds}})

@@ -1,0 +1,72 @@
+"""One JSON object a line, on standard error.
+
+A thread does the writing, so a slow reader of the log never holds up a request. Lines hold only
+text that the service chose: an exception is named with its frames, but never its message, which
+could quote a request.
+"""
+
+import logging
+import os
+import threading
+import time
+import traceback
+from collections import deque
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+_ATOMIC_WRITE = 4096  # Up to this many bytes reach a pipe whole, whatever other workers write.
+_lines: deque[bytes] = deque(maxlen=50_000)  # A reader this far behind loses the oldest.
+_writing = threading.Lock()
+
+logger = logging.getLogger("gapweight")
+
+
+def start(level: str) -> None:
+    """Send this process's logging and warnings here, and start writing."""
+    logging.basicConfig(level=level.upper(), handlers=[_Handler()], force=True)
+    logging.captureWarnings(True)
+    threading.Thread(target=_write_forever, name="log", daemon=True).start()
+
+
+def write(level: str, event: str, fields: dict[str, Any]) -> None:
+    """Queue a line, in a tenth of the time that `logging` takes. The caller checks the level."""
+    line = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
+    _lines.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z))
+
+
+def failure(event: str, error: BaseException) -> None:
+    logger.error(event, exc_info=error)
+
+
+def flush() -> None:
+    """Write what is queued, before the process ends. A blocked reader gets one second."""
+    writer = threading.Thread(target=_write_queued, daemon=True)
+    writer.start()
+    writer.join(1)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        fields = {"pid": record.process, **getattr(record, "fields", {})}
+        if record.exc_info and (error := record.exc_info[1]):
+            frames = traceback.extract_tb(error.__traceback__)[-20:]
+            fields["error"] = type(error).__name__
+            fields["frames"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        write(record.levelname.lower(), record.getMessage().strip(), fields)
+
+
+def _write_forever() -> None:
+    while True:
+        time.sleep(0.05)
+        _write_queued()
+
+
+def _write_queued() -> None:
+    with _writing:
+        while _lines:
+            block = bytearray(_lines.popleft())
+            while _lines and len(block) + len(_lines[0]) <= _ATOMIC_WRITE:
+                block += _lines.popleft()
+            os.write(2, block)

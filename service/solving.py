@@ -1,0 +1,133 @@
+"""The solving routes: key, body, work, reply, and a record of each."""
+
+import asyncio
+import hashlib
+import hmac
+import logging
+import math
+import time
+from collections.abc import Collection
+from functools import lru_cache
+
+from starlette.types import Receive, Scope, Send
+
+from gapweight.schemas import wire
+from gapweight.service import logs, metrics
+from gapweight.service.lanes import Lane
+from gapweight.service.refusals import Refusal, client_left, refusal_for
+from gapweight.service.settings import Settings
+from gapweight.service.transfer import Room, Transfer
+from gapweight.service.work import PLANNERS, Work
+from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.errors import DeadlineExceeded
+
+ON_LOOP = 3e5
+"""The most work, of about a nanosecond a unit, for one step on the event loop."""
+SHORT = 5e7
+"""The most for one step in the short lane, which long solves therefore never fill."""
+
+
+class Solving:
+    """What the three routes of one worker share."""
+
+    def __init__(self, settings: Settings, warm: Collection[str]) -> None:
+        self._settings, self._limits, self._warm = settings, settings.limits, warm
+        key = settings.api_key
+        self._key = None if key is None else _digest(key.get_secret_value().encode())
+        self._room = Room(settings.max_held)
+        self._short = Lane("short", 1, settings.queue)
+        self._long = Lane("long", settings.threads, settings.queue)
+
+    async def serve(self, route: str, scope: Scope, receive: Receive, send: Send) -> None:
+        start, headers = time.perf_counter(), dict(scope["headers"])
+        types = _media_types(headers.get(b"content-type", b""), headers.get(b"accept", b""))
+        work = Work(PLANNERS[route], self._limits, *types)
+        transfer = Transfer(receive, send, self._room, self._settings)
+        status, reason, sent = 200, None, [(b"content-type", work.reply_type.encode())]
+        try:
+            try:
+                self._check_key(headers.get(b"authorization", b""))
+                work.begin(await transfer.read(int(headers.get(b"content-length", 0))))
+                deadline = Deadline(self._settings.deadline)
+                reply = work.advance(ON_LOOP, self._warm, deadline)
+                reply = reply or await self._watched(work, transfer, deadline)
+            except Exception as error:
+                refusal = refusal_for(error, self._settings.deadline)
+                status, reason = refusal.status, refusal.reason
+                reply = wire.dumps({"detail": refusal.detail}, work.reply_type)
+                sent += refusal.headers
+            _record(route, work.kind, status, reason, time.perf_counter() - start)
+            del work  # A slow reader holds only its reply.
+            await transfer.write(status, sent, reply)
+        finally:
+            transfer.hold(0)
+
+    def _check_key(self, authorization: bytes) -> None:
+        """Digests are compared, so that the time does not tell even the key's length."""
+        if self._key is None:
+            return
+        scheme, _, key = authorization.partition(b" ")
+        if not hmac.compare_digest(_digest(key.strip()), self._key) or scheme.lower() != b"bearer":
+            message = "must be `Bearer KEY`, with the service's API key"
+            raise Refusal.of(401, "unauthorized", message, "header", "authorization")
+
+    async def _watched(self, work: Work, transfer: Transfer, deadline: Deadline) -> bytes:
+        """Finish on threads, unless the deadline passes or the client goes away first."""
+        self._room.require(0)
+        finishing = asyncio.create_task(self._on_threads(work, deadline))
+        leaving = asyncio.create_task(transfer.closed())
+        try:
+            await asyncio.wait(
+                (finishing, leaving),
+                timeout=deadline.remaining(),
+                return_when=asyncio.FIRST_COMPLETED,
+            )
+            if finishing.done():
+                return finishing.result()
+            raise client_left() if leaving.done() else DeadlineExceeded
+        finally:
+            deadline.cancel()
+            finishing.cancel()
+            leaving.cancel()
+            del finishing  # Its exception would point back here, and keep the model alive.
+
+    async def _on_threads(self, work: Work, deadline: Deadline) -> bytes:
+        reply = None
+        while reply is None:
+            lane, most = (self._short, SHORT) if work.next <= SHORT else (self._long, math.inf)
+            reply = await lane.run(work.advance, most, self._warm, deadline)
+        return reply
+
+
+def _digest(key: bytes) -> bytes:
+    return hashlib.blake2s(key).digest()
+
+
+@lru_cache(maxsize=64)
+def _media_types(content_type: bytes, accept: bytes) -> tuple[str, str]:
+    """The body's type and the reply's. The reply follows `Accept`, and otherwise the body."""
+    sent = wire.MSGPACK if _media_range(content_type)[0] == wire.MSGPACK else wire.JSON
+    weights = dict(map(_media_range, accept.split(b",")))
+    packed, text = weights.get(wire.MSGPACK, 1e-4), weights.get(wire.JSON, 1e-4)
+    if wire.MSGPACK not in weights and wire.JSON not in weights:
+        return sent, sent
+    return sent, wire.MSGPACK if packed >= text else wire.JSON
+
+
+def _media_range(text: bytes) -> tuple[str, float]:
+    """A media type and its weight: `application/json; q=0.5`."""
+    name, _, parameters = text.decode("latin-1").lower().replace(" ", "").partition(";")
+    try:
+        return name, float(parameters.partition("q=")[2].partition(";")[0])
+    except ValueError:
+        return name, 1.0
+
+
+def _record(route: str, kind: str, status: int, reason: str | None, seconds: float) -> None:
+    metrics.count(route, kind, status, seconds)
+    fields = {"route": route, "kind": kind, "status": status, "ms": round(seconds * 1e3, 3)}
+    if reason is not None:
+        metrics.REFUSALS.labels(reason).inc()
+        fields["reason"] = reason
+    if logs.logger.isEnabledFor(logging.INFO if status < 500 else logging.WARNING):
+        logs.write("info" if status < 500 else "warning", "request", fields)

@@ -1,0 +1,104 @@
+"""Bodies in and replies out, with a bound on their size, their time and the memory they hold."""
+
+import asyncio
+
+from starlette.types import Message, Receive, Send
+
+from gapweight.service import metrics
+from gapweight.service.refusals import Refusal, client_left
+from gapweight.service.settings import Settings
+
+Headers = list[tuple[bytes, bytes]]
+
+UNCOUNTED = 65_536
+"""A body this small is no larger than a connection's own buffer, and never waits for room."""
+_PIECE = 262_144
+
+
+class Room:
+    """The bytes that a worker holds for uploads, queued requests and unread replies."""
+
+    def __init__(self, limit: float) -> None:
+        self.limit, self.used = limit, 0
+
+    def require(self, size: int) -> None:
+        if self.used + size > self.limit:
+            message = f"the service holds its limit of {self.limit:,.0f} bytes; retry shortly"
+            raise Refusal.of(503, "memory_full", message)
+
+    def change(self, size: int) -> None:
+        self.used += size
+        metrics.HELD.set(self.used)
+
+
+class Transfer:
+    """One request's connection, and its share of the room. `hold(0)` gives that back."""
+
+    __slots__ = ("_held", "_receive", "_room", "_send", "_settings")
+
+    def __init__(self, receive: Receive, send: Send, room: Room, settings: Settings) -> None:
+        self._receive, self._send, self._room, self._settings = receive, send, room, settings
+        self._held = 0
+
+    def hold(self, size: int) -> None:
+        if size != self._held:
+            self._room.change(size - self._held)
+            self._held = size
+
+    def reserve(self, size: int) -> None:
+        """Hold `size` bytes in all, or refuse if there is no room for them."""
+        self._room.require(size - self._held)
+        self.hold(size)
+
+    async def read(self, declared: int) -> bytes:
+        """The body. Room is taken as bytes arrive, so a mere claim of a length holds none."""
+        self._check_size(declared)
+        if declared > UNCOUNTED:
+            self._room.require(declared)
+        try:
+            async with asyncio.timeout(self._settings.transfer_timeout):
+                return await self._read_pieces()
+        except TimeoutError:
+            message = f"did not arrive within the limit of {self._settings.transfer_timeout:g} s"
+            raise Refusal.of(408, "upload_timeout", message) from None
+
+    async def closed(self) -> None:
+        """Return once the client has gone away."""
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+
+    async def write(self, status: int, headers: Headers, reply: bytes) -> None:
+        """Send the reply. A large one goes as fast as the client reads, until the timeout."""
+        headers.append((b"content-length", b"%d" % len(reply)))
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+        if len(reply) <= _PIECE:
+            return await self._send({"type": "http.response.body", "body": reply})
+        self.hold(len(reply))
+        try:
+            async with asyncio.timeout(self._settings.transfer_timeout):
+                for start in range(0, len(reply), _PIECE):
+                    piece, more = reply[start : start + _PIECE], start + _PIECE < len(reply)
+                    await self._send(
+                        {"type": "http.response.body", "body": piece, "more_body": more}
+                    )
+        except TimeoutError:  # The server closes a connection whose reply is left unfinished.
+            metrics.REFUSALS.labels("download_timeout").inc()
+
+    async def _read_pieces(self) -> bytes:
+        pieces, size = [], 0
+        while True:
+            message: Message = await self._receive()
+            if message["type"] == "http.disconnect":
+                raise client_left()
+            pieces.append(message.get("body", b""))
+            size += len(pieces[-1])
+            self._check_size(size)
+            if size > UNCOUNTED:
+                self.reserve(size)
+            if not message.get("more_body"):
+                return b"".join(pieces)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._settings.max_body:
+            message = f"is over the body limit of {self._settings.max_body:,.0f} bytes"
+            raise Refusal.of(413, "body_too_large", message)
