@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "analyze": "api",
     "decide": "api",
+    "decide_many": "rows",
     "warm": "warmup",
     "Analysis": "schemas.reply",
     "Decision": "schemas.reply",

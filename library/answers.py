@@ -9,8 +9,7 @@ from gapweight.problem import Fields, Solution
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.guardrails import Scope
 from gapweight.schemas.ids import id_codes
-from gapweight.schemas.limits import Limits
-from gapweight.schemas.parse import Job, parse
+from gapweight.schemas.parse import Batch, Job
 from gapweight.schemas.request import DecideRequest
 from gapweight.solvers.crossing import BudgetTooSmall
 from gapweight.solvers.deadline import Deadline
@@ -55,23 +54,15 @@ def answer(job: Job[DecideRequest[Any]], deadline: Deadline) -> Fields:
     return reply
 
 
-def answer_batch(rows: list[Any], limits: Limits, deadline: Deadline) -> list[Fields]:
-    """Each row's reply, or its refusal. Only the deadline and the reply limit are shared."""
+def answer_batch(batch: Batch, deadline: Deadline) -> Fields:
+    """Each row's reply, or its refusal."""
     results: list[Fields] = []
-    numbers = 0.0
-    for row in rows:
+    for row in batch.rows:
         try:
-            job = parse(DecideRequest, row, limits)
-            results.append(answer(job, deadline))
-            numbers += job.cost.reply
+            results.append({"detail": row} if isinstance(row, list) else answer(row, deadline))
         except InvalidRequest as error:
             results.append({"detail": error.detail})
-        if numbers > limits.reply:
-            message = (
-                f"the replies pass the reply limit of {limits.reply:.3g} numbers; split the batch"
-            )
-            raise InvalidRequest.at(("requests", len(results) - 1), message, "limit_exceeded")
-    return results
+    return {"results": results}
 
 
 def finite(number: float | None) -> float | None:

@@ -35,18 +35,19 @@ class Limits:
     reply: float = 2e7
     batch_length: int = 10_000
 
-    def enforce(self, cost: Cost) -> None:
+    def enforce(self, cost: Cost, field: str = "model") -> None:
         if cost.work <= self.work and cost.memory <= self.memory and cost.reply <= self.reply:
             return
+        smaller = "send a smaller model" if field == "model" else "split the batch"
         for name, unit, advice in (
-            ("memory", "bytes of memory", "send a smaller model"),
-            ("work", "units of work", "send a smaller model"),
-            ("reply", "numbers in its reply", "leave out `include`, or send a smaller model"),
+            ("memory", "bytes of memory", smaller),
+            ("work", "units of work", smaller),
+            ("reply", "numbers in its reply", f"leave out `include`, or {smaller}"),
         ):
             needed, limit = getattr(cost, name), getattr(self, name)
             if needed > limit:
                 raise InvalidRequest.at(
-                    ("model",),
+                    (field,),
                     f"this request needs about {needed:.3g} {unit}, over the {name} limit of "
                     f"{limit:.3g}; {advice}",
                     "limit_exceeded",

@@ -5,12 +5,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
-from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.errors import Fault, InvalidRequest
 from gapweight.schemas.guardrails import Scope
 from gapweight.schemas.kinds import KINDS, model_class
 from gapweight.schemas.limits import Cost, Limits
 from gapweight.schemas.model import Model
-from gapweight.schemas.request import Query
+from gapweight.schemas.request import DecideRequest, Query
 from gapweight.schemas.strict import refusal
 
 Q = TypeVar("Q", bound=Query[Any])
@@ -21,6 +21,14 @@ class Job(NamedTuple, Generic[Q]):
 
     query: Q
     scope: Scope
+    cost: Cost
+
+
+class Batch(NamedTuple):
+    """Each row's job, or what is wrong with it."""
+
+    rows: list[Job[DecideRequest[Any]] | list[Fault]]
+    kinds: set[str]
     cost: Cost
 
 
@@ -37,8 +45,26 @@ def parse(schema: type[Q], document: Any, limits: Limits) -> Job[Q]:
     return Job(query, scope, cost)
 
 
-def parse_batch(document: Any, limits: Limits) -> list[Any]:
-    """The rows of a batch, each still to be parsed by itself."""
+def parse_batch(document: Any, limits: Limits) -> Batch:
+    """Validate each row by itself. The rows share only the limits on work and reply size."""
+    rows: list[Job[DecideRequest[Any]] | list[Fault]] = []
+    kinds, work, memory, reply = set(), 0.0, 0.0, 0.0
+    for row in _rows(document, limits):
+        try:
+            job = parse(DecideRequest, row, limits)
+        except InvalidRequest as error:
+            rows.append(error.detail)
+            continue
+        rows.append(job)
+        kinds.add(job.query.model.kind)
+        row_work, row_memory, row_reply = job.cost
+        work, memory, reply = work + row_work, max(memory, row_memory), reply + row_reply
+    cost = Cost(work, memory, reply)
+    limits.enforce(cost, "requests")
+    return Batch(rows, kinds, cost)
+
+
+def _rows(document: Any, limits: Limits) -> list[Any]:
     if type(document) is not dict or type(rows := document.get("requests")) is not list:
         raise InvalidRequest.at(("requests",), "must be a list of requests", "list_type")
     for name in document:

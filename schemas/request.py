@@ -7,9 +7,9 @@ from pydantic import Field
 from gapweight.schemas.arrays import Vector, require
 from gapweight.schemas.errors import InvalidRequest, Location
 from gapweight.schemas.guardrails import EVERYTHING, Guardrails, Scope
-from gapweight.schemas.limits import MAGNITUDE, TEXT_LENGTH, Cost
+from gapweight.schemas.limits import MAGNITUDE, Cost
 from gapweight.schemas.model import ListedModel, Model
-from gapweight.schemas.strict import Count, NonNegative, Positive, Strict
+from gapweight.schemas.strict import Count, Key, NonNegative, Positive, Strict
 
 M = TypeVar("M", bound=Model)
 
@@ -86,7 +86,7 @@ class DecideRequest(Query[M], Generic[M]):
     """The exploration scale γ, in units of 1/reward. As a rule, larger exploits more."""
     regret_budget: NonNegative | None = None
     """In place of `gamma`: the most that `expected_gap` may be."""
-    key: Annotated[str, Field(min_length=1, max_length=TEXT_LENGTH)] | None = None
+    key: Key | None = None
     """Fixes the draw: an event's id for a fresh draw, or a user's id to keep their choice."""
     slots: Count | None = None
     """Draw this many distinct decisions, in order (`bandit`)."""

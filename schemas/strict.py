@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import ErrorDetails
 
 from gapweight.schemas.errors import Fault, InvalidRequest, Location
-from gapweight.schemas.limits import MAGNITUDE
+from gapweight.schemas.limits import MAGNITUDE, TEXT_LENGTH
 
 
 class Strict(BaseModel):
@@ -50,6 +50,7 @@ Count = Annotated[int, Field(ge=1, le=2**53), BeforeValidator(_whole)]
 Number = Annotated[float, Field(ge=-MAGNITUDE, le=MAGNITUDE)]
 NonNegative = Annotated[float, Field(ge=0, le=MAGNITUDE)]
 Positive = Annotated[float, Field(ge=1 / MAGNITUDE, le=MAGNITUDE)]
+Key = Annotated[str, Field(min_length=1, max_length=TEXT_LENGTH)]
 
 
 def refusal(error: ValidationError, schema: type[BaseModel]) -> InvalidRequest:

@@ -14,7 +14,7 @@ BY_INDEX: Words = np.empty(0, np.uint64)
 
 
 def draw(key: str, p: Floats, codes: Words = BY_INDEX, slot: int = 0) -> int:
-    """The index that `key` draws from p [K], or -1 if no entry is positive."""
+    """The index that `key` draws from the distribution p [K]."""
     hashed = xxh64_intdigest(key.encode(), slot)
     return _race(hashed - (hashed >> 63 << 64), p, codes)  # As an int64, so one type compiles.
 
@@ -36,21 +36,30 @@ def _mix(x: np.uint64) -> np.uint64:
 
 @kernel
 def _race(hashed: int, p: Floats, codes: Words) -> int:
-    winner, least = -1, np.inf
-    for a in range(len(p)):
-        code = codes[a] if len(codes) else np.uint64(a)
-        u = (np.int64(_mix(np.uint64(hashed) ^ _mix(code)) >> np.uint64(12)) + 0.5) / 2.0**52
-        # -log(u) >= 1 - u, so most decisions lose before the logarithm is taken.
-        if p[a] > 0 and 1 - u <= least * p[a]:
-            time = -np.log(u) / p[a]
-            if time < least:
-                winner, least = a, time
-    return winner
+    return int(_race_rows(np.full(1, hashed), p.reshape(1, -1), codes)[0])
 
 
 @kernel
 def _race_rows(hashed: Ints, p: Floats, codes: Words) -> Ints:
-    winners = np.empty(len(p), np.int64)
-    for row in range(len(p)):
-        winners[row] = _race(hashed[row], p[row], codes)
+    """-log(u) >= 1 - u, so most decisions lose on that bound, and few logarithms are taken."""
+    rows, size = p.shape
+    winners, mixed = np.empty(rows, np.int64), np.empty(size, np.uint64)
+    u, bound = np.empty(size), np.empty(size)
+    for a in range(size):
+        mixed[a] = _mix(codes[a] if len(codes) else np.uint64(a))
+    for row in range(rows):
+        winner, least = 0, np.inf
+        for a in range(size):
+            u[a] = (
+                np.int64(_mix(np.uint64(hashed[row]) ^ mixed[a]) >> np.uint64(12)) + 0.5
+            ) / 2.0**52
+            bound[a] = (1 - u[a]) / abs(p[row, a])
+            winner, least = a if bound[a] < least else winner, min(bound[a], least)
+        least, bound[winner] = -np.log(u[winner]) / p[row, winner], np.inf
+        for a in range(size):
+            if bound[a] <= least:
+                time = -np.log(u[a]) / p[row, a]
+                if time < least:
+                    winner, least = a, time
+        winners[row] = winner
     return winners

@@ -14,6 +14,12 @@ def weigh(gaps: Floats, eta: float) -> Floats:
 
 
 @kernel
+def _add(total: float, lost: float, term: float) -> tuple[float, float]:
+    """A running sum and its round-off, which keeps a million tied arms within 1e-12."""
+    return total + term, lost + (term - (total + term - total))
+
+
+@kernel
 def _invert(weights: Floats) -> None:
     """Replace each weight w by 1/(λ + w). 1/Σp is concave in λ, so Newton rises to the root."""
     lam = 1.0
@@ -22,9 +28,8 @@ def _invert(weights: Floats) -> None:
         for weight in weights:
             share = 1.0 / (lam + weight)
             squares += share * share
-            term = share - lost  # Kahan's sum keeps a million tied arms within 1e-12.
-            lost = (mass + term - mass) - term
-            mass += term
+            mass, lost = _add(mass, lost, share)
+        mass += lost
         if mass - 1.0 < 1e-14:
             break
         lam += mass * (mass - 1.0) / squares
@@ -36,41 +41,42 @@ def _invert(weights: Floats) -> None:
 def _squarecb(weights: Floats) -> None:
     """Replace each weight w > 0 by 1/(K + w). The arms at 0 share the remainder."""
     arms = len(weights)
-    spare, best = 0.0, 0
-    for weight in weights:
-        spare += 1.0 / arms - 1.0 / (arms + weight)
-        best += weight == 0
-    top = 1.0 / arms + spare / best
+    even = 1.0 / arms
     for a in range(arms):
-        weights[a] = top if weights[a] == 0 else 1.0 / (arms + weights[a])
+        weights[a] = -1.0 if weights[a] == 0 else 1.0 / (arms + weights[a])
+    spare, lost, best = 0.0, 0.0, 0
+    for share in weights:
+        spare, lost = _add(spare, lost, 0.0 if share < 0 else even - share)
+        best += share < 0
+    top = even + (spare + lost) / best
+    for a in range(arms):
+        weights[a] = top if weights[a] < 0 else weights[a]
 
 
 @kernel
-def weigh_rows(means: Floats, eta: float, squarecb: bool, out: Floats) -> None:
-    """Fill each row of out [N][K] with the distribution for that row of means [N][K]."""
-    for row in range(len(means)):
-        _weigh_means(means[row], eta, squarecb, out[row])
-
-
-@kernel
-def _weigh_means(means: Floats, eta: float, squarecb: bool, p: Floats) -> None:
-    best = means[0]
-    for mean in means:
-        best = max(best, mean)
-    for a in range(len(means)):
-        p[a] = eta * (best - means[a])
-    if squarecb:
-        _squarecb(p)
-    else:
-        _invert(p)
+def weigh_rows(rows: Floats, sign: float, eta: float, squarecb: bool) -> None:
+    """Replace each row of means [N][K] by its distribution. `sign` is -1 for costs."""
+    for index in range(len(rows)):
+        row = rows[index]
+        best = -np.inf
+        for mean in row:
+            best = max(best, sign * mean)
+        for a in range(len(row)):
+            row[a] = eta * (best - sign * row[a])
+        if squarecb:
+            _squarecb(row)
+        else:
+            _invert(row)
 
 
 @kernel
 def solve(
     means: Floats, eta: float, squarecb: bool, gamma: float, p: Floats
 ) -> tuple[float, float]:
-    """Fill p [K] as `weigh_rows` does, and return what `certify` would."""
-    _weigh_means(means, eta, squarecb, p)
+    """Fill p [K] with the distribution for means [K], and return what `certify` would."""
+    for a in range(len(p)):
+        p[a] = means[a]
+    weigh_rows(p.reshape(1, -1), 1.0, eta, squarecb)
     return certify(means, p, gamma)
 
 
