@@ -18,6 +18,7 @@ import orjson
 
 _ATOMIC_WRITE = 4096  # Up to this many bytes reach a pipe whole, whatever other workers write.
 _lines: deque[bytes] = deque(maxlen=50_000)  # A reader this far behind loses the oldest.
+_LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _writing = threading.Lock()
 
 logger = logging.getLogger("gapweight")
@@ -30,10 +31,11 @@ def start(level: str) -> None:
     threading.Thread(target=_write_forever, name="log", daemon=True).start()
 
 
-def write(level: str, event: str, fields: dict[str, Any]) -> None:
-    """Queue a line, in a tenth of the time that `logging` takes. The caller checks the level."""
-    line = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
-    _lines.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z))
+def write(level: int, event: str, shared: dict[str, Any], each: list[dict[str, Any]]) -> None:
+    """Queue a line for `each`, far faster than `logging` would. The caller checks the level."""
+    name = logging.getLevelName(level).lower()
+    line = {"time": datetime.now(UTC), "level": name, "event": event, **shared}
+    _lines.extend([orjson.dumps(line | own, option=_LINE) for own in each])
 
 
 def failure(event: str, error: BaseException) -> None:
@@ -49,12 +51,12 @@ def flush() -> None:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        fields = {"pid": record.process, **getattr(record, "fields", {})}
+        fields = dict(getattr(record, "fields", {}))
         if record.exc_info and (error := record.exc_info[1]):
             frames = traceback.extract_tb(error.__traceback__)[-20:]
             fields["error"] = type(error).__name__
             fields["frames"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
-        write(record.levelname.lower(), record.getMessage().strip(), fields)
+        write(record.levelno, record.getMessage().strip(), {"pid": record.process}, [fields])
 
 
 def _write_forever() -> None:

@@ -31,10 +31,13 @@ RUNNING = _gauge("gapweight_running", "Threads at work on a request.", "lane")
 HELD = _gauge("gapweight_held_bytes", "Bytes of large bodies and replies in transit or queued.")
 
 
-def count(route: str, kind: str, status: int, seconds: float) -> None:
+def count(route: str, kind: str, status: int, reason: str | None, times: list[float]) -> None:
+    """Add requests that ended alike, and took these seconds."""
     requests, latency = _series(route, kind, status)
-    requests.inc()
-    if latency is not None:
+    requests.inc(len(times))
+    if latency is None:
+        return REFUSALS.labels(reason).inc(len(times))
+    for seconds in times:
         latency.observe(seconds)
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import hmac
-import logging
 import math
 import time
 from collections.abc import Collection
@@ -12,11 +11,11 @@ from functools import lru_cache
 from starlette.types import Receive, Scope, Send
 
 from gapweight.schemas import wire
-from gapweight.service import logs, metrics
 from gapweight.service.lanes import Lane
+from gapweight.service.records import Outcome, Records
 from gapweight.service.refusals import Refusal, client_left, refusal_for
 from gapweight.service.settings import Settings
-from gapweight.service.transfer import Room, Transfer
+from gapweight.service.transfer import ARRIVED, Room, Transfer
 from gapweight.service.work import PLANNERS, Work
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.errors import DeadlineExceeded
@@ -34,7 +33,7 @@ class Solving:
         self._settings, self._limits, self._warm = settings, settings.limits, warm
         key = settings.api_key
         self._key = None if key is None else _digest(key.get_secret_value().encode())
-        self._room = Room(settings.max_held)
+        self._room, self._records = Room(settings.max_held), Records()
         self._short = Lane("short", 1, settings.queue)
         self._long = Lane("long", settings.threads, settings.queue)
 
@@ -47,7 +46,8 @@ class Solving:
         try:
             try:
                 self._check_key(headers.get(b"authorization", b""))
-                work.begin(await transfer.read(int(headers.get(b"content-length", 0))))
+                declared = int(headers.get(b"content-length", 0))
+                work.begin(await transfer.read(declared, ARRIVED in scope))
                 deadline = Deadline(self._settings.deadline)
                 reply = work.advance(ON_LOOP, self._warm, deadline)
                 reply = reply or await self._watched(work, transfer, deadline)
@@ -56,7 +56,9 @@ class Solving:
                 status, reason = refusal.status, refusal.reason
                 reply = wire.dumps({"detail": refusal.detail}, work.reply_type)
                 sent += refusal.headers
-            _record(route, work.kind, status, reason, time.perf_counter() - start)
+            self._records.add(
+                Outcome(route, work.kind, status, reason), time.perf_counter() - start
+            )
             del work  # A slow reader holds only its reply.
             await transfer.write(status, sent, reply)
         finally:
@@ -121,13 +123,3 @@ def _media_range(text: bytes) -> tuple[str, float]:
         return name, float(parameters.partition("q=")[2].partition(";")[0])
     except ValueError:
         return name, 1.0
-
-
-def _record(route: str, kind: str, status: int, reason: str | None, seconds: float) -> None:
-    metrics.count(route, kind, status, seconds)
-    fields = {"route": route, "kind": kind, "status": status, "ms": round(seconds * 1e3, 3)}
-    if reason is not None:
-        metrics.REFUSALS.labels(reason).inc()
-        fields["reason"] = reason
-    if logs.logger.isEnabledFor(logging.INFO if status < 500 else logging.WARNING):
-        logs.write("info" if status < 500 else "warning", "request", fields)

@@ -48,6 +48,7 @@ def _config(settings: Settings) -> Config:
         partial(_worker, settings),
         factory=True,
         workers=settings.workers,
+        http="gapweight.service.connection:Connection",
         ws="none",
         lifespan="on",
         log_config=None,

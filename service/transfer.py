@@ -12,6 +12,8 @@ Headers = list[tuple[bytes, bytes]]
 
 UNCOUNTED = 65_536
 """A body this small is no larger than a connection's own buffer, and never waits for room."""
+ARRIVED = "gapweight.arrived"
+"""In a request's scope once the server has its whole body, which then needs no timer."""
 _PIECE = 262_144
 
 
@@ -50,11 +52,13 @@ class Transfer:
         self._room.require(size - self._held)
         self.hold(size)
 
-    async def read(self, declared: int) -> bytes:
+    async def read(self, declared: int, arrived: bool) -> bytes:
         """The body. Room is taken as bytes arrive, so a mere claim of a length holds none."""
         self._check_size(declared)
         if declared > UNCOUNTED:
             self._room.require(declared)
+        if arrived:
+            return await self._read_pieces()
         try:
             async with asyncio.timeout(self._settings.transfer_timeout):
                 return await self._read_pieces()

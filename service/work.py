@@ -35,8 +35,8 @@ def _plan(schema: Any, solve: Callable[[Any, Deadline], Any], body: Any, limits:
 
 
 def _plan_batch(body: Any, limits: Limits) -> Plan:
-    rows = parse_batch(body, limits)
-    return Plan("none", math.inf, lambda end: {"results": answer_batch(rows, limits, end)})
+    batch = parse_batch(body, limits)
+    return Plan("none", batch.cost.work, partial(answer_batch, batch))
 
 
 PLANNERS: dict[str, Planner] = {

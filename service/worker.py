@@ -22,6 +22,7 @@ def create(settings: Settings) -> Service:
     # The event loop waits this long for the GIL, several times a request, while a thread runs
     # Python. The default is 5 ms.
     sys.setswitchinterval(2e-4)
+    gc.set_threshold(20_000)  # Requests in flight alone pass the default of 700 objects.
     return Service(settings, _lifespan)
 
 
