@@ -1,0 +1,43 @@
+"""`lipschitz`."""
+
+from collections.abc import Callable
+
+from gapweight.problem import Problem, Solution, allowed_gamma
+from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.kinds.lipschitz import Lipschitz
+from gapweight.schemas.request import Query
+from gapweight.solvers.crossing import find_crossing
+from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.lipschitz import LipschitzBandit
+
+
+class CoverIGW(Problem[Lipschitz]):
+    budget_tolerance = 1e-6
+
+    def __init__(self, query: Query[Lipschitz], scope: Scope, deadline: Deadline) -> None:
+        model = query.model
+        means = query.sign * scope.select(model.means)
+        points = scope.select(model.points).reshape(len(means), -1)
+        self.bandit = LipschitzBandit(points, means.max() - means, model.lipschitz, deadline)
+
+    def solve(self, gamma: float) -> Solution:
+        p, value = self.bandit.solve(gamma)
+        return Solution(p, float(p @ self.bandit.gaps), value, False, "squared", eta=4 * gamma)
+
+    def typical_gamma(self) -> float:
+        return 10 / (self.bandit.extent or 1.0)
+
+    def crossing(self, gap_at: Callable[[float], float], budget: float) -> float:
+        """Come down from a γ whose certificate, and so its gap, is within the budget.
+
+        At small γ the cover is one point, so the gap rises from 0 before it falls. The crossing
+        on the way down is the one that explores.
+        """
+        start = self.own_gamma()
+        span = allowed_gamma(start * 1e-6), allowed_gamma(start * 1e15)
+        while start < span[1] and self.bandit.cover(start).value > budget:
+            start = min(4 * start, span[1])
+        return find_crossing(gap_at, budget, start, span, self.budget_tolerance)
+
+
+prepare = CoverIGW
