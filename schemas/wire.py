@@ -33,8 +33,12 @@ def loads(body: bytes, media_type: str = JSON) -> Any:
         )
         raise MalformedBody.at((), message, "json_invalid") from None
     except ValueError:
-        message = "must be one complete MessagePack map, with text keys, nested under 1,024 deep"
-        raise MalformedBody.at((), message, "msgpack_invalid") from None
+        raise malformed_msgpack() from None
+
+
+def malformed_msgpack() -> MalformedBody:
+    message = "must be one complete MessagePack map, with text keys, nested under 1,024 deep"
+    return MalformedBody.at((), message, "msgpack_invalid")
 
 
 def dumps(document: Any, media_type: str = JSON) -> bytes:

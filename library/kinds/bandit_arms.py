@@ -32,13 +32,13 @@ def stated_arms(query: Query[Bandit], scope: Scope) -> Arms:
     if model.counts is None:
         lower, upper = map(scope.select, model.box())
         return Arms(means, lower, upper, len(means) / (float(np.ptp(means)) or 1.0))
-    pulls = scope.select(model.counts)
+    pulls, table = scope.select(model.counts), np.empty((3, len(means)))
     if model.variances is None:
-        means, lower, upper, variance = counts.from_rates(means, pulls, query.sign)
+        gamma, variance = counts.from_rates(means, pulls, query.sign, table)
     else:
         variances = scope.select(model.variances)
-        means, lower, upper, variance = counts.from_moments(means, pulls, variances, query.sign)
-    gamma = counts.scale(len(means), float(pulls.sum()), variance)
+        gamma, variance = counts.from_moments(means, pulls, variances, query.sign, table)
+    means, lower, upper = table[0], table[1], table[2]
     if model.divergence in _VARIANCES_PER_UNIT:
         gamma *= _VARIANCES_PER_UNIT[model.divergence] * variance
 

@@ -1,0 +1,92 @@
+"""Counts in, a traffic split out."""
+
+import numpy as np
+import pytest
+
+import gapweight
+
+
+def split(means, counts, variances=None, **fields):
+    model = gapweight.Bandit(means=means, counts=counts, variances=variances)
+    return gapweight.decide(model=model, **fields).probabilities
+
+
+@pytest.mark.parametrize("objective", ["maximize", "minimize"])
+@pytest.mark.parametrize("placeholder", [0, 1, -7])
+@pytest.mark.parametrize("variances", [None, [0.02, 0.02, 0]])
+def test_a_new_arm_shares_with_the_leader_whatever_its_mean(objective, placeholder, variances):
+    p = split([0.02, 0.025, placeholder], [50_000, 50_000, 0], variances, objective=objective)
+    assert p[2] == pytest.approx(0.5, abs=0.01)
+
+
+def test_no_data_gives_an_even_split():
+    assert split([0, 0.9, 0.2], [0, 0, 0]) == pytest.approx([1 / 3] * 3)
+    assert split([0, 9, 2], [0, 0, 0], [0, 0, 0]) == pytest.approx([1 / 3] * 3)
+
+
+@pytest.mark.parametrize("rate", [0.001, 0.02, 0.2])
+def test_no_clicks_in_three_views_is_no_evidence(rate):
+    assert split([rate, 0], [100_000, 3])[1] > 0.3
+
+
+@pytest.mark.parametrize("variances", [None, [1e-4, 0]])
+def test_no_interval_rules_out_an_arm_after_a_few_views(variances):
+    assert split([0.999, 0], [1e6, 4], variances)[1] > 0
+
+
+def test_rates_of_a_tenth_of_a_percent():
+    early, late = (split([0.001, 0.0012, 0.0008], [n] * 3) for n in (1e4, 1e7))
+    assert early[1] > early[0] > early[2] > 0.05
+    assert late.tolist() == [0, 1, 0]
+
+
+def test_an_arm_with_no_purchase_yet_is_still_explored():
+    assert split([2.1, 0], [5000, 30], [185, 0])[1] > 0.02
+
+
+def test_a_neglected_arm_comes_back():
+    assert split([0.1, 0.02], [300, 100])[1] == 0 < split([0.1, 0.02], [1e6, 100])[1]
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(100, 0), (1e-6, 0), (1e9, 0), (1.8, 32), (-1, 0)])
+def test_the_unit_of_reward_does_not_change_the_split(unit, origin):
+    rng = np.random.default_rng(0)
+    objective = "maximize" if unit > 0 else "minimize"
+    for _ in range(100):
+        means, variances = rng.choice([0, 1.9, 2, 2.3], 4), rng.choice([0, 30, 180], 4)
+        counts = rng.choice([0, 1, 40, 5000], 4)
+        rescaled = split(unit * means + origin, counts, unit**2 * variances, objective=objective)
+        assert rescaled == pytest.approx(split(means, counts, variances), abs=1e-6)
+
+
+def test_failure_rates_mirror_success_rates():
+    rates, counts = np.array([0.02, 0.03, 0]), [900, 700, 20]
+    assert split(rates, counts, objective="minimize") == pytest.approx(split(1 - rates, counts))
+
+
+@pytest.mark.parametrize("divergence", ["squared", "hellinger", "kl"])
+def test_the_intervals_reproduce_the_decision(divergence):
+    model = {"kind": "bandit", "means": [0.1, 0.11, 0], "divergence": divergence}
+    counted = gapweight.decide(model={**model, "counts": [900, 900, 9]}, include=["intervals"])
+    boxed = gapweight.decide(model=model | dict(counted.intervals), gamma=counted.gamma)
+    assert counted.probabilities.tolist() == boxed.probabilities.tolist()
+    assert counted.certificate == boxed.certificate
+    assert counted.probabilities == pytest.approx(split(model["means"], [900, 900, 9]), abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("model", "fields", "words"),
+    [
+        ({"means": [2.5, 3], "counts": [5, 5]}, {}, r"means\[0\].*variances"),
+        ({"counts": [5, -1]}, {}, r"counts\[1\]"),
+        ({"counts": [5]}, {}, r"counts.*\[2\]"),
+        ({"variances": [1, 1]}, {"gamma": 1}, "variances.*needs `counts`"),
+        ({"counts": [5, 5], "lower": 0}, {}, "lower"),
+        ({"counts": [5, 5]}, {"strategy": "squarecb"}, "counts.*`means` alone"),
+        ({"means": [0, 0.5], "divergence": "kl"}, {"gamma": 1}, r"means\[0\].*strictly"),
+        ({}, {"gamma": 1, "include": ["intervals"]}, "include.*counts"),
+    ],
+)
+def test_refusals(model, fields, words):
+    with pytest.raises(gapweight.InvalidRequest, match=words):
+        gapweight.decide(model={"kind": "bandit", "means": [0.1, 0.2], **model}, **fields)
