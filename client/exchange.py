@@ -14,9 +14,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import httpx
-import numpy as np
-from pydantic import BaseModel
 
+from gapweight.client.documents import plain
 from gapweight.schemas import wire
 from gapweight.schemas.errors import InvalidRequest, Location
 from gapweight.schemas.limits import DEFAULT_LIMITS
@@ -88,17 +87,17 @@ class Exchange:
         self._extensions = {"timeout": httpx.Timeout(min(timeout, 1e6)).as_dict()}
 
     def decide(self, fields: Mapping[str, Any]) -> Call[Decision]:
-        body = _encode(_keyed(_plain(fields)), DecideRequest)
+        body = _encode(_keyed(plain(fields)), DecideRequest)
         return Decision.model_validate((yield from self._post("decide", body)))
 
     def analyze(self, fields: Mapping[str, Any]) -> Call[Analysis]:
-        body = _encode(_plain(fields), AnalyzeRequest)
+        body = _encode(plain(fields), AnalyzeRequest)
         return Analysis.model_validate((yield from self._post("analyze", body)))
 
     def decide_batch(
         self, requests: Iterable[Mapping[str, Any]]
     ) -> Call[list[Decision | InvalidRequest]]:
-        rows = [_keyed(_plain(request)) for request in requests]
+        rows = [_keyed(plain(request)) for request in requests]
         try:
             body = wire.dumps({"requests": rows}, wire.MSGPACK)
         except _UNENCODABLE:
@@ -131,17 +130,6 @@ class Exchange:
             yield min(asked + pause * _JITTER.uniform(0.5, 1.5), retries.longest_wait)
             pause *= 2
         return _read((yield request))
-
-
-def _plain(value: Any) -> Any:
-    """Typed models as dicts. Arrays stay as they are, to travel as raw buffers."""
-    if isinstance(value, Mapping):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, BaseModel):
-        return {name: _plain(item) for name, item in value if item is not None}
-    if isinstance(value, np.ma.MaskedArray):
-        return value.tolist()
-    return list(value) if isinstance(value, range) else value
 
 
 def _keyed(request: Any) -> Any:
