@@ -24,6 +24,7 @@ Bools = NDArray[np.bool_]
 
 _PLAIN_NUMBERS = frozenset((float, int))
 _BLOCK = 8192  # Items converted at a time, so that both passes over them run in cache.
+_SHORT = 40  # Python goes through this many items in the time that NumPy takes to start.
 _RANGE = f"must be a finite number, at most {MAGNITUDE:g} in size"
 
 
@@ -103,17 +104,17 @@ class Array:
                 raise InvalidRequest.at(_index(position, shape), _RANGE, "finite_number")
 
     def _from_object(self, value: Any) -> Floats:
-        if isinstance(value, tuple | range):
-            return self._from_lists(list(value))
         if is_buffer(value):
             value = read_buffer(value)
         if not hasattr(value, "__array__"):
+            if isinstance(value, list | tuple | range):
+                return self._from_lists(list(value))
             if type(value) in _PLAIN_NUMBERS or (type(value) is bool and self.item == "boolean"):
                 self._check_items([value], 0, ())
                 return bounded(np.array(value, np.float64))
             message = f"must be {self._described()}, not {_json_name(value)}"
             raise InvalidRequest.at((), message, "array_type")
-        if isinstance(value, np.ma.MaskedArray):
+        if type(value) is not np.ndarray and np.ma.isMaskedArray(value):
             require(~np.ma.getmaskarray(value), (), "must be a number, not masked")
         array = np.asarray(value)
         _check_size(array.shape)
@@ -153,6 +154,17 @@ def require(holds: NDArray[np.bool_] | np.bool_, loc: Location, message: str) ->
         raise InvalidRequest.at((*loc, *index), message)
 
 
+def require_between(array: Floats, loc: Location, low: float, high: float, message: str) -> None:
+    """Refuse at the first entry outside [low, high]."""
+    if array.size <= _SHORT:
+        items = array.ravel().tolist()
+        least, most = min(items), max(items)
+    else:
+        least, most = array.min(), array.max()
+    if least < low or most > high:
+        require((array >= low) & (array <= high), loc, message)
+
+
 def require_shape(array: NDArray[Any], loc: Location, axes: str, *shapes: tuple[int, ...]) -> None:
     """Refuse an array that has none of `shapes`. `axes` says in words what they stand for."""
     if array.shape not in shapes:
@@ -163,8 +175,7 @@ def require_shape(array: NDArray[Any], loc: Location, axes: str, *shapes: tuple[
 
 def bounded(array: Floats) -> Floats:
     """`array`, unless an entry is NaN or past the limit on magnitude."""
-    flat = array.reshape(-1)
-    short = len(flat) <= 64  # A NumPy reduction has a fixed cost of about 64 items.
+    flat, short = array.ravel(), array.size <= _SHORT
     if not (math.hypot(*flat.tolist()) if short else max(flat.max(), -flat.min())) <= MAGNITUDE:
         require(np.abs(array) <= MAGNITUDE, (), _RANGE)
     return array

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gapweight.schemas.arrays import Floats, Ints, NumberOrVector, require, require_shape
+from gapweight.schemas.arrays import Floats, Ints, NumberOrVector, require_between, require_shape
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.ids import Id, Ids
 from gapweight.schemas.strict import Strict
@@ -45,7 +45,8 @@ class Scope(NamedTuple):
         if self.bounds is None:
             return Scope(kept[stays])
         floor, cap = (bound[stays] for bound in self.bounds)
-        return _scope(kept[stays], floor, cap if _can_fill(cap) else np.ones(len(cap)))
+        cap = cap if _sum(cap) >= 1 - _ROUND_OFF else np.ones(len(cap))
+        return Scope(kept[stays], (floor, cap) if floor.any() or cap.min() < 1 else None)
 
 
 EVERYTHING = Scope()
@@ -63,51 +64,50 @@ class Guardrails(Strict):
 
     def scope(self, size: int, ids: list[Id] | None) -> Scope:
         """Resolve against `size` decisions, and refuse guardrails that cannot all hold."""
-        stays = self._stays(size, ids)
-        floor, cap = self._bound("floor", 0.0, size), self._bound("cap", 1.0, size)
-        if (crossed := np.flatnonzero(stays & (floor > cap))).size:
-            a = crossed[0]
-            message = f"decision {a} has a floor of {floor[a]:.12g}, above its cap of {cap[a]:.12g}"
+        kept = self._kept(size, ids)
+        floor, cap = (Scope(kept).select(self._bound(name, size)) for name in ("floor", "cap"))
+        if self.floor is not None and self.cap is not None and (floor > cap).any():
+            a = int(np.argmax(floor > cap))
+            message = (
+                f"decision {a if kept is None else kept[a]} has a floor of {floor[a]:.12g}, "
+                f"above its cap of {cap[a]:.12g}"
+            )
             raise InvalidRequest.at(("guardrails", "floor"), message)
-        floor, cap = floor[stays], cap[stays]
-        if math.fsum(floor) > 1 + _ROUND_OFF:
-            message = f"the {len(floor)} floors sum to {math.fsum(floor):.14g}; at most 1 can hold"
+        if (floors := _sum(floor)) > 1 + _ROUND_OFF:
+            message = f"the {len(floor)} floors sum to {floors:.14g}; at most 1 can hold"
             raise InvalidRequest.at(("guardrails", "floor"), message)
-        if not _can_fill(cap):
-            message = f"the {len(cap)} caps sum to {math.fsum(cap):.14g}; they must reach 1"
+        if (caps := _sum(cap)) < 1 - _ROUND_OFF:
+            message = f"the {len(cap)} caps sum to {caps:.14g}; they must reach 1"
             raise InvalidRequest.at(("guardrails", "cap"), message)
-        return _scope(None if len(floor) == size else np.flatnonzero(stays), floor, cap)
+        return Scope(kept, (floor, cap) if floors > 0 or caps < len(cap) else None)
 
-    def _stays(self, size: int, ids: list[Id] | None) -> NDArray[np.bool_]:
+    def _kept(self, size: int, ids: list[Id] | None) -> Ints | None:
+        if not self.excluded:
+            return None
         stays = np.full(size, True)
-        if self.excluded:
-            positions = dict(zip(ids or range(size), range(size), strict=True))
-            for place, name in enumerate(self.excluded):
-                if name not in positions:
-                    message = (
-                        "is not one of the model's `ids`, which must match in case and type"
-                        if ids
-                        else f"must be an index from 0 to {size - 1}, as the model has no `ids`"
-                    )
-                    raise InvalidRequest.at(("guardrails", "excluded", place), message)
-                stays[positions[name]] = False
-            if not stays.any():
-                message = f"excludes all {size} decisions; at least one must stay"
-                raise InvalidRequest.at(("guardrails", "excluded"), message)
-        return stays
+        positions = dict(zip(ids or range(size), range(size), strict=True))
+        for place, name in enumerate(self.excluded):
+            if name not in positions:
+                message = (
+                    "is not one of the model's `ids`, which must match in case and type"
+                    if ids
+                    else f"must be an index from 0 to {size - 1}, as the model has no `ids`"
+                )
+                raise InvalidRequest.at(("guardrails", "excluded", place), message)
+            stays[positions[name]] = False
+        if not stays.any():
+            message = f"excludes all {size} decisions; at least one must stay"
+            raise InvalidRequest.at(("guardrails", "excluded"), message)
+        return np.flatnonzero(stays)
 
-    def _bound(self, name: str, default: float, size: int) -> Floats:
+    def _bound(self, name: str, size: int) -> Floats:
         bound, loc = getattr(self, name), ("guardrails", name)
         if bound is None:
-            return np.full(size, default)
+            return np.full(size, 1.0 if name == "cap" else 0.0)
         require_shape(bound, loc, "one for each decision", (), (size,))
-        require((bound >= 0) & (bound <= 1), loc, "must be a probability, from 0 to 1")
+        require_between(bound, loc, 0, 1, "must be a probability, from 0 to 1")
         return np.full(size, bound)
 
 
-def _can_fill(cap: Floats) -> bool:
-    return math.fsum(cap) >= 1 - _ROUND_OFF
-
-
-def _scope(kept: Ints | None, floor: Floats, cap: Floats) -> Scope:
-    return Scope(kept, (floor, cap) if floor.any() or cap.min() < 1 else None)
+def _sum(bounds: Floats) -> float:
+    return math.fsum(bounds.tolist())

@@ -45,6 +45,10 @@ class Model(Strict):
     def decision_ids(self) -> list[Id] | None:
         return None
 
+    def size(self) -> int:
+        """K, the number of decisions listed. An MDP lists none: its solver finds them."""
+        return 0
+
 
 class ListedModel(Model):
     """A model that lists its decisions."""
@@ -53,8 +57,7 @@ class ListedModel(Model):
     """A distinct string or integer for each decision, returned exactly as sent."""
 
     @abstractmethod
-    def size(self) -> int:
-        """K, the number of decisions."""
+    def size(self) -> int: ...
 
     def decision_ids(self) -> list[Id] | None:
         return self.ids

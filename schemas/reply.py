@@ -122,7 +122,7 @@ class Decision(Reply):
     cover: Annotated[Cover | None, _ONLY_IF_SET] = None
     """In `include`, for `tabular_mdp`."""
     alpha: Annotated[float | None, _ONLY_IF_SET] = None
-    """For off-policy `bilinear`: the chance, at each step, of playing the estimation policy."""
+    """For off-policy `bilinear`: at each step, play the estimation policy with chance alpha/H."""
 
 
 class CurvePoint(Reply):

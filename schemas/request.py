@@ -8,7 +8,7 @@ from gapweight.schemas.arrays import Vector, require
 from gapweight.schemas.errors import InvalidRequest, Location
 from gapweight.schemas.guardrails import EVERYTHING, Guardrails, Scope
 from gapweight.schemas.limits import MAGNITUDE, Cost
-from gapweight.schemas.model import ListedModel, Model
+from gapweight.schemas.model import Model
 from gapweight.schemas.strict import Count, Key, NonNegative, Positive, Strict
 
 M = TypeVar("M", bound=Model)
@@ -53,16 +53,15 @@ class Query(Strict, Generic[M]):
         if self.solver is not None:
             self._applies("solver")
         model.check(self)
-        if guardrails is not None:
-            for name, value in vars(guardrails).items():
-                if value is not None:
-                    self._applies("guardrails", name)
-        if not isinstance(model, ListedModel):
-            return EVERYTHING
-        if model.ids is not None and len(model.ids) != model.size():
-            message = f"must name each of the {model.size()} decisions, not {len(model.ids)}"
+        ids = model.decision_ids()
+        if ids is not None and len(ids) != model.size():
+            message = f"must name each of the {model.size()} decisions, not {len(ids)}"
             raise InvalidRequest.at(("model", "ids"), message, "shape")
-        return EVERYTHING if guardrails is None else guardrails.scope(model.size(), model.ids)
+        given = vars(guardrails).items() if guardrails is not None else ()
+        names = [name for name, value in given if value is not None]
+        for name in names:
+            self._applies("guardrails", name)
+        return guardrails.scope(model.size(), ids) if guardrails and names else EVERYTHING
 
     def cost(self) -> Cost:
         return self.model.cost(self)
@@ -122,7 +121,6 @@ class DecideRequest(Query[M], Generic[M]):
 
     def _check_slots(self, slots: int, scope: Scope) -> None:
         self._applies("slots")
-        assert isinstance(self.model, ListedModel)
         size = self.model.size() if scope.kept is None else len(scope.kept)
         if slots > size:
             message = f"must be at most {size}, the number of decisions that are not excluded"

@@ -12,6 +12,7 @@ from gapweight.schemas.arrays import (
     NumberOrVector,
     Vector,
     require,
+    require_between,
     require_shape,
 )
 from gapweight.schemas.errors import InvalidRequest
@@ -151,7 +152,7 @@ class Bandit(ListedModel):
         means = self.means
         if self.divergence == "hellinger":
             message = "must be a rate from 0 to 1 under `hellinger`; 2.5 % is 0.025"
-            require((means >= 0) & (means <= 1), ("model", "means"), message)
+            require_between(means, ("model", "means"), 0, 1, message)
         if self.divergence == "kl":
             message = (
                 "must be a rate strictly between 0 and 1 under `kl`, which could never explore "
@@ -170,13 +171,12 @@ class Bandit(ListedModel):
         for name, column in (("counts", counts), ("variances", self.variances)):
             if column is not None:
                 require_shape(column, ("model", name), "one for each arm", self.means.shape)
-                require(column >= 0, ("model", name), "must be at least 0")
+                require_between(column, ("model", name), 0, math.inf, "must be at least 0")
         if self.divergence in ("hellinger", "kl"):
             self._refuse_any(("variances",), f"does not apply under `{self.divergence}`")
         if self.variances is None:
             message = "must be from 0 to 1 (2.5 % is 0.025); for other rewards, send `variances`"
-            rates = (self.means >= 0) & (self.means <= 1)
-            require(rates | (counts == 0), ("model", "means"), message)
+            require_between(self.means * np.sign(counts), ("model", "means"), 0, 1, message)
 
     def _check_feedback(self) -> None:
         arms, loc = len(self.means), ("model", "feedback")
@@ -188,4 +188,4 @@ class Bandit(ListedModel):
         if not isinstance(self.feedback, str):
             graph = np.asarray(self.feedback)
             require_shape(graph, loc, "played arm, revealed arm", (arms, arms))
-            require((graph >= 0) & (graph <= 1), loc, "must be a probability, from 0 to 1")
+            require_between(graph, loc, 0, 1, "must be a probability, from 0 to 1")

@@ -1,0 +1,71 @@
+"""The import rules, and what each entry point loads."""
+
+import ast
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from numba.core.dispatcher import Dispatcher
+
+import gapweight
+from gapweight.schemas.kinds import KINDS, model_class
+
+ROOT = Path(__file__).parents[1]
+MAY_IMPORT = {
+    "solvers": set(),
+    "schemas": set(),
+    "library": {"solvers", "schemas"},
+    "service": {"library", "schemas"},
+    "client": {"library", "schemas", "solvers"},
+    "cli": {"library", "schemas", "solvers", "service", "client"},
+}
+
+
+def layers_imported(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                package, layer, *_ = f"{prefix}{alias.name}.".split(".")
+                if package == "gapweight":
+                    yield layer if layer in MAY_IMPORT else "library"
+
+
+def loaded_by(code):
+    script = f"import sys\n{code}\nprint(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_each_layer_imports_only_those_below_it(layer):
+    for path in (ROOT / layer).rglob("*.py"):
+        assert set(layers_imported(path)) <= {layer, *MAY_IMPORT[layer]}, path
+
+
+def test_kernels_call_only_kernels_of_their_own_file():
+    """Numba's cache would miss an edit to the callee."""
+    for path in (ROOT / "solvers").glob("*.py"):
+        names = vars(import_module(f"gapweight.solvers.{path.stem}"))
+        for kernel in (each for each in names.values() if isinstance(each, Dispatcher)):
+            home = kernel.py_func.__globals__
+            for callee in (home.get(name) for name in kernel.py_func.__code__.co_names):
+                if isinstance(callee, Dispatcher):
+                    assert callee.py_func.__globals__ is home, (kernel, callee)
+
+
+def test_the_command_starts_without_the_numerical_libraries():
+    assert not loaded_by("import gapweight.cli.main") & {"numpy", "pydantic", "fastapi", "rich"}
+
+
+def test_a_bandit_call_loads_no_other_solver():
+    loaded = loaded_by("import gapweight; gapweight.decide(gapweight.Bandit(means=[1]), gamma=1)")
+    assert not loaded & {"fastapi", "pyomo", "highspy", "clarabel", "httpx"}
+    assert not loaded & {f"gapweight.kinds.{kind}" for kind in KINDS if kind != "bandit"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_has_a_public_class(kind):
+    assert getattr(gapweight, model_class(kind).__name__) is model_class(kind)
