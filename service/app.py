@@ -1,7 +1,7 @@
 """The ASGI application."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Lifespan, Receive, Scope, Send
 
 from gapweight.schemas import wire
-from gapweight.service import metrics, pages
+from gapweight.service import metrics, openapi, pages
 from gapweight.service.health import Health
 from gapweight.service.refusals import Refusal
 from gapweight.service.settings import Settings
@@ -23,15 +23,18 @@ class Service(FastAPI):
     """FastAPI, with the solving routes ahead of its middleware, which costs more than a solve."""
 
     def __init__(self, settings: Settings, lifespan: Lifespan[Any]) -> None:
-        super().__init__(docs_url=None, redoc_url=None, lifespan=lifespan)
+        super().__init__(docs_url=None, redoc_url=None, openapi_url=None, lifespan=lifespan)
         self.settings, self.health = settings, Health()
         self.solving = Solving(settings, self.health.warm_kinds)
         for route in PLANNERS:  # For a wrong method, and for a service mounted under a prefix.
             self.router.add_route(route, _Endpoint(self.solving, route), ["POST"])  # type: ignore[arg-type]
-        for path, handler in (("/healthz", _alive), ("/readyz", _ready), ("/metrics", _metrics)):
+        for path, handler in _PAGES.items():
             self.router.add_route(path, handler, ["GET"])
         self.include_router(pages.router)
         self.add_exception_handler(HTTPException, _no_such_route)
+
+    def openapi(self) -> dict[str, Any]:
+        return openapi.document()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") == "POST" and scope["path"] in PLANNERS:
@@ -74,6 +77,18 @@ async def _ready(request: Request) -> Response:
 def _metrics(request: Request) -> Response:
     """Not async, so that Starlette reads the workers' files on a thread."""
     return Response(metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _openapi(request: Request) -> Response:
+    return Response(wire.dumps(request.app.openapi()), media_type=wire.JSON)
+
+
+_PAGES: dict[str, Callable[[Request], Any]] = {
+    "/healthz": _alive,
+    "/readyz": _ready,
+    "/metrics": _metrics,
+    "/openapi.json": _openapi,
+}
 
 
 async def _no_such_route(request: Request, error: Exception) -> Response:

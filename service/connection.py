@@ -13,6 +13,7 @@ from gapweight.service.transfer import ARRIVED
 
 HEAD_BYTES = 65_536
 """A request whose line and headers are still arriving after this many bytes is refused."""
+_PIPELINED = 128  # Requests sent ahead of their replies, which would otherwise pile up unbounded.
 _GATHERED = 16_384
 
 
@@ -35,7 +36,9 @@ class Connection(HttpToolsProtocol):
             return self.send_400_response("Invalid HTTP request.")
         except httptools.HttpParserUpgrade as upgrade:
             return self._decline_upgrade(data[upgrade.args[0] :])
-        if self.scope is not scope or (self.cycle and self.cycle.scope is scope):
+        if len(self.pipeline) > _PIPELINED:
+            self.transport.close()
+        elif self.scope is not scope or (self.cycle and self.cycle.scope is scope):
             self._head_bytes = 0
         else:
             self._head_bytes += len(data)

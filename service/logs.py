@@ -26,7 +26,7 @@ logger = logging.getLogger("gapweight")
 
 def start(level: str) -> None:
     """Send this process's logging and warnings here, and start writing."""
-    logging.basicConfig(level=level.upper(), handlers=[_Handler()], force=True)
+    logging.basicConfig(level=level.upper(), handlers=[JsonLines()], force=True)
     logging.captureWarnings(True)
     threading.Thread(target=_write_forever, name="log", daemon=True).start()
 
@@ -49,7 +49,7 @@ def flush() -> None:
     writer.join(1)
 
 
-class _Handler(logging.Handler):
+class JsonLines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         fields = dict(getattr(record, "fields", {}))
         if record.exc_info and (error := record.exc_info[1]):

@@ -5,7 +5,6 @@ import hashlib
 import hmac
 import math
 import time
-from collections.abc import Collection
 from functools import lru_cache
 
 from starlette.types import Receive, Scope, Send
@@ -15,8 +14,8 @@ from gapweight.service.lanes import Lane
 from gapweight.service.records import Outcome, Records
 from gapweight.service.refusals import Refusal, client_left, refusal_for
 from gapweight.service.settings import Settings
-from gapweight.service.transfer import ARRIVED, Room, Transfer
-from gapweight.service.work import PLANNERS, Work
+from gapweight.service.transfer import ARRIVED, UNCOUNTED, Room, Transfer
+from gapweight.service.work import PLANNERS, Formats, Work
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.errors import DeadlineExceeded
 
@@ -29,7 +28,7 @@ SHORT = 5e7
 class Solving:
     """What the three routes of one worker share."""
 
-    def __init__(self, settings: Settings, warm: Collection[str]) -> None:
+    def __init__(self, settings: Settings, warm: set[str]) -> None:
         self._settings, self._limits, self._warm = settings, settings.limits, warm
         key = settings.api_key
         self._key = None if key is None else _digest(key.get_secret_value().encode())
@@ -39,10 +38,10 @@ class Solving:
 
     async def serve(self, route: str, scope: Scope, receive: Receive, send: Send) -> None:
         start, headers = time.perf_counter(), dict(scope["headers"])
-        types = _media_types(headers.get(b"content-type", b""), headers.get(b"accept", b""))
-        work = Work(PLANNERS[route], self._limits, *types)
+        formats = _formats(headers.get(b"content-type", b""), headers.get(b"accept", b""))
+        work = Work(PLANNERS[route], self._limits, formats)
         transfer = Transfer(receive, send, self._room, self._settings)
-        status, reason, sent = 200, None, [(b"content-type", work.reply_type.encode())]
+        status, reason, sent = 200, None, [(b"content-type", formats.reply.encode())]
         try:
             try:
                 self._check_key(headers.get(b"authorization", b""))
@@ -54,7 +53,7 @@ class Solving:
             except Exception as error:
                 refusal = refusal_for(error, self._settings.deadline)
                 status, reason = refusal.status, refusal.reason
-                reply = wire.dumps({"detail": refusal.detail}, work.reply_type)
+                reply = wire.dumps({"detail": refusal.detail}, formats.reply)
                 sent += refusal.headers
             self._records.add(
                 Outcome(route, work.kind, status, reason), time.perf_counter() - start
@@ -76,7 +75,7 @@ class Solving:
     async def _watched(self, work: Work, transfer: Transfer, deadline: Deadline) -> bytes:
         """Finish on threads, unless the deadline passes or the client goes away first."""
         self._room.require(0)
-        finishing = asyncio.create_task(self._on_threads(work, deadline))
+        finishing = asyncio.create_task(self._on_threads(work, transfer, deadline))
         leaving = asyncio.create_task(transfer.closed())
         try:
             await asyncio.wait(
@@ -93,10 +92,12 @@ class Solving:
             leaving.cancel()
             del finishing  # Its exception would point back here, and keep the model alive.
 
-    async def _on_threads(self, work: Work, deadline: Deadline) -> bytes:
+    async def _on_threads(self, work: Work, transfer: Transfer, deadline: Deadline) -> bytes:
         reply = None
         while reply is None:
             lane, most = (self._short, SHORT) if work.next <= SHORT else (self._long, math.inf)
+            if work.solve is not None and work.size > UNCOUNTED:
+                transfer.reserve(8 * work.size)  # It waits as arrays, of 8 bytes a number.
             reply = await lane.run(work.advance, most, self._warm, deadline)
         return reply
 
@@ -106,14 +107,11 @@ def _digest(key: bytes) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def _media_types(content_type: bytes, accept: bytes) -> tuple[str, str]:
-    """The body's type and the reply's. The reply follows `Accept`, and otherwise the body."""
-    sent = wire.MSGPACK if _media_range(content_type)[0] == wire.MSGPACK else wire.JSON
-    weights = dict(map(_media_range, accept.split(b",")))
-    packed, text = weights.get(wire.MSGPACK, 1e-4), weights.get(wire.JSON, 1e-4)
-    if wire.MSGPACK not in weights and wire.JSON not in weights:
-        return sent, sent
-    return sent, wire.MSGPACK if packed >= text else wire.JSON
+def _formats(content_type: bytes, accept: bytes) -> Formats:
+    """The reply is in the format that `Accept` prefers, and in the body's if it names neither."""
+    body = wire.MSGPACK if _media_range(content_type)[0] == wire.MSGPACK else wire.JSON
+    weights = {body: 1e-4} | dict(map(_media_range, accept.split(b",")))
+    return Formats(body, max((wire.MSGPACK, wire.JSON), key=lambda name: weights.get(name, 1e-5)))
 
 
 def _media_range(text: bytes) -> tuple[str, float]:

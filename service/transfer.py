@@ -1,8 +1,9 @@
 """Bodies in and replies out, with a bound on their size, their time and the memory they hold."""
 
 import asyncio
+import io
 
-from starlette.types import Message, Receive, Send
+from starlette.types import Receive, Send
 
 from gapweight.service import metrics
 from gapweight.service.refusals import Refusal, client_left
@@ -89,18 +90,19 @@ class Transfer:
             metrics.REFUSALS.labels("download_timeout").inc()
 
     async def _read_pieces(self) -> bytes:
-        pieces, size = [], 0
+        body = io.BytesIO()  # It grows in place, and gives up its bytes without a copy.
         while True:
-            message: Message = await self._receive()
+            message = await self._receive()
             if message["type"] == "http.disconnect":
                 raise client_left()
-            pieces.append(message.get("body", b""))
-            size += len(pieces[-1])
+            piece = message.get("body", b"")
+            size = body.tell() + len(piece)
             self._check_size(size)
             if size > UNCOUNTED:
                 self.reserve(size)
+            body.write(piece)
             if not message.get("more_body"):
-                return b"".join(pieces)
+                return body.getvalue()
 
     def _check_size(self, size: int) -> None:
         if size > self._settings.max_body:

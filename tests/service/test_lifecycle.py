@@ -1,0 +1,91 @@
+import os
+import signal
+
+from benchmarks.servers import SERVE, free_port, launched, started
+from gapweight.schemas import wire
+from tests.service.helpers import (
+    ENDLESS,
+    SMALL,
+    UNLIMITED,
+    connect,
+    fault,
+    get,
+    head,
+    log_lines,
+    metric,
+    post,
+    read_reply,
+    sending,
+    slate,
+    until,
+)
+
+
+def refuses_connections(url):
+    try:
+        connect(url).close()
+    except ConnectionError:
+        return True
+    return False
+
+
+def test_it_is_alive_at_once_and_ready_only_when_the_kernels_are_warm(tmp_path):
+    port, cold = free_port(), {"NUMBA_CACHE_DIR": str(tmp_path), "GAPWEIGHT_DRAIN": "0"}
+    with launched([*SERVE, "--port", str(port), "--warm", "bandit"], port, cold) as server:
+        server.wait_for("/healthz")
+        warming = get(server.url, "/readyz")
+        assert (warming.status_code, warming.json()) == (503, {"status": "warming"})
+        assert post(server.url, SMALL).status_code == 200
+        server.wait_for("/readyz")
+        compiled = set(tmp_path.rglob("*.nbc"))
+        assert post(server.url, slate(50, 3)).status_code == 200
+        assert compiled
+        assert set(tmp_path.rglob("*.nbc")) == compiled
+
+
+def test_sigterm_fails_readiness_finishes_requests_and_exits():
+    body = wire.dumps(slate(3000, 400))
+    with started("--warm", "bandit", env={"GAPWEIGHT_DRAIN": "3"}) as server:
+        with connect(server.url) as in_flight:
+            in_flight.sendall(head(len(body)) + body[:-1])
+            server.process.terminate()
+            until(lambda: get(server.url, "/readyz").json() == {"status": "draining"})
+            assert get(server.url, "/readyz").status_code == 503
+            late = post(server.url, SMALL)
+            assert (late.status_code, late.headers["connection"]) == (200, "close")
+            until(lambda: refuses_connections(server.url))
+            in_flight.sendall(body[-1:])
+            assert read_reply(in_flight).status_code == 200
+        assert server.process.wait(30) == 0
+        events = [line["event"] for line in log_lines(server)]
+        assert events == ["listening", "warm", "draining", "request", "request", "stopped"]
+
+
+def test_the_exit_is_bounded_whatever_is_in_flight():
+    with started("--warm", "bandit", "--deadline", "2", env=UNLIMITED) as server:
+        with sending(server.url, ENDLESS) as solving, connect(server.url) as stalled:
+            stalled.sendall(head(100))
+            until(lambda: metric(server.url, "running", lane="long") == 1)
+            server.process.terminate()
+            fault(read_reply(solving), 504)
+            assert server.process.wait(20) == 0
+
+
+def test_a_dead_worker_is_replaced_and_only_its_counts_live_on():
+    with started("--warm", "bandit", env=UNLIMITED) as server:
+        post(server.url, SMALL)
+        [worker] = server.workers()
+        with sending(server.url, ENDLESS):
+            until(lambda: metric(server.url, "running", lane="long") == 1)
+            os.kill(worker, signal.SIGKILL)
+        until(lambda: worker not in server.workers())
+        assert post(server.url, SMALL).status_code == 200  # It waited at the port, still open.
+        assert metric(server.url, "requests_total", status="200") == 2
+        assert metric(server.url, "running") == 0
+        assert any(line.get("worker") == worker for line in log_lines(server))
+
+
+def test_workers_do_not_outlive_a_killed_supervisor(tmp_path):
+    with started("--warm", "none", env={"TMPDIR": str(tmp_path)}) as server:
+        server.process.kill()
+        until(lambda: refuses_connections(server.url))

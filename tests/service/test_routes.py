@@ -1,0 +1,138 @@
+import asyncio
+import codecs
+import json
+import shutil
+import subprocess
+
+import httpx
+import numpy as np
+import pytest
+from fastapi import FastAPI
+
+import gapweight
+from gapweight.schemas import wire
+from gapweight.service import create_app
+from gapweight.service.settings import Settings
+from tests.service.helpers import PACKED, SMALL, connect, fault, get, head, post, read_reply, slate
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [SMALL, slate(3000, 2), slate(3000, 400), slate(200_000, 1)],
+    ids=["on the loop", "short lane", "short lane, then long", "long lane"],
+)
+def test_every_path_gives_the_librarys_answer(server, request_):
+    request_ = {**request_, "key": "k"}
+    assert post(server, request_).json() == gapweight.decide(**request_).model_dump(mode="json")
+
+
+def test_analyze_gives_the_librarys_answer(server):
+    expected = gapweight.analyze(SMALL["model"]).model_dump(mode="json")
+    assert post(server, {"model": SMALL["model"]}, "/analyze").json() == expected
+
+
+def test_each_row_of_a_batch_is_what_decide_gives(server):
+    rows = [SMALL, {**SMALL, "gamma": -1}, 7, {**SMALL, "key": "view-2"}] * 100
+    alone = [post(server, row).json() for row in rows[:4]]
+    assert post(server, {"requests": rows}, "/decide/batch").json() == {"results": alone * 100}
+    assert post(server, {"requests": []}, "/decide/batch").json() == {"results": []}
+
+
+@pytest.mark.parametrize(
+    ("sent", "accept", "expected"),
+    [
+        (wire.JSON, "*/*", wire.JSON),
+        (wire.JSON, wire.MSGPACK, wire.MSGPACK),
+        (wire.JSON, "application/msgpack;q=0", wire.JSON),
+        (wire.JSON, "application/msgpack; q=0.2, application/json", wire.JSON),
+        (wire.JSON, "application/json;q=0.5, Application/MsgPack", wire.MSGPACK),
+        (wire.MSGPACK, "*/*", wire.MSGPACK),
+        (wire.MSGPACK, "", wire.MSGPACK),
+        (wire.MSGPACK, wire.JSON, wire.JSON),
+    ],
+)
+def test_the_format_of_replies_and_refusals(server, sent, accept, expected):
+    headers = {"content-type": f"{sent}; charset=utf-8", "accept": accept}
+    for request, field in (SMALL, "choice"), ({}, "detail"):
+        reply = post(server, content=wire.dumps(request, sent), headers=headers)
+        assert reply.headers["content-type"] == expected
+        assert field in wire.loads(reply.content, expected)
+
+
+def test_raw_buffers_travel_both_ways(server):
+    request = {**SMALL, "model": {"kind": "bandit", "means": np.linspace(0, 1, 100_000)}}
+    reply = post(server, content=wire.dumps(request, wire.MSGPACK), headers=PACKED)
+    sent_back = wire.read_buffer(wire.loads(reply.content, wire.MSGPACK)["probabilities"])
+    np.testing.assert_array_equal(sent_back, gapweight.decide(**request).probabilities)
+
+
+@pytest.mark.parametrize("body", [b"", b"{", b'{"gamma": NaN}', b"\xff\xfe{\x00}\x00"])
+def test_a_body_that_does_not_parse_gets_400(server, body):
+    assert fault(post(server, content=body), 400)["type"] == "json_invalid"
+
+
+def test_a_wrong_path_or_method_is_refused_in_the_usual_form(server):
+    assert "/decide" in fault(post(server, SMALL, "/decision"), 404)["msg"]
+    assert fault(get(server, "/decide"), 405)["msg"] == "takes only POST"
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@pytest.mark.parametrize(
+    "flags",
+    [["-d"], ["--data-binary"], ["--http2", "-d"], ["-0", "-d"], ["-HExpect:100-continue", "-d"]],
+)
+def test_bare_curl_with_a_file_saved_on_windows(server, tmp_path, flags):
+    file = tmp_path / "request.json"
+    file.write_bytes(codecs.BOM_UTF8 + json.dumps(SMALL, indent=2).replace("\n", "\r\n").encode())
+    command = ["curl", "-sS", "--noproxy", "*", *flags, f"@{file}", f"{server}/decide"]
+    assert json.loads(subprocess.check_output(command, timeout=60)) == post(server, SMALL).json()
+
+
+def test_a_body_may_come_in_chunks_or_long_after_its_headers(server):
+    body, expected = wire.dumps(SMALL), post(server, SMALL).json()
+    assert post(server, content=iter([body[:9], body[9:]])).json() == expected
+    with connect(server) as connection:
+        connection.sendall(head(len(body), "Expect: 100-continue"))
+        assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(body)
+        assert read_reply(connection).json() == expected
+
+
+def test_pipelined_requests_are_answered_in_order(server):
+    slow, quick = wire.dumps({**slate(3000, 20), "key": "first"}), wire.dumps(SMALL)
+    with connect(server) as connection:
+        connection.sendall(head(len(slow)) + slow + head(len(quick), "Connection: close") + quick)
+        replies = connection.makefile("rb").read()
+    assert replies.index(b'"first"') < replies.index(b'"view-1"')
+
+
+def in_process(app):
+    return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
+
+
+def test_the_app_runs_on_another_server_and_under_a_prefix():
+    app, outer = create_app(Settings(warm=("bandit",))), FastAPI()
+    expected = gapweight.decide(**SMALL).model_dump(mode="json")
+    outer.mount("/explore", app)
+
+    async def use():
+        assert (await in_process(outer).post("/explore/decide", json=SMALL)).json() == expected
+        async with in_process(app) as client:
+            assert (await client.get("/readyz")).status_code == 503
+            async with app.router.lifespan_context(app):
+                assert (await client.get("/readyz")).status_code == 200
+                assert (await client.post("/decide", json=SMALL)).json() == expected
+                assert "gapweight_requests_total" in (await client.get("/metrics")).text
+
+    asyncio.run(use())
+
+
+def test_a_fault_of_our_own_gets_500_and_its_message_stays_out_of_the_reply(monkeypatch, caplog):
+    def fail(*_):
+        raise KeyError("an id")
+
+    monkeypatch.setattr("gapweight.answers.draw", fail)
+    reply = asyncio.run(in_process(create_app()).post("/decide", json=SMALL))
+    assert fault(reply, 500)["type"] == "internal_error"
+    assert "an id" not in reply.text
+    assert "request failed" in caplog.messages
