@@ -49,7 +49,7 @@ def maximise(program: Program, start: Floats, tolerance: float, deadline: Deadli
     points, rewards, floor, cap = program
     cap = np.where(cap < 1, cap, 2.0)  # A probability that rounds to 1 can still take mass.
     p, excess = start.copy(), np.empty(len(start))
-    at_floor = _moment(points, floor)
+    at_floor, worst = _moment(points, floor), np.inf
     for _ in range(_ROUNDS):
         whitener = _whitener(at_floor + _moment(points, p - floor))
         leverage = _leverage(points, whitener, deadline)
@@ -59,7 +59,8 @@ def maximise(program: Program, start: Floats, tolerance: float, deadline: Deadli
         if (full := (p == cap) & (floor < cap)).any():
             _mark_swaps(excess, leverage + rewards, (p == floor) & (floor < cap), full)
         working = _working_set(excess, room)
-        if not room[working].all():
+        before, worst = worst, np.abs(excess).max()
+        if worst > before / 2 or not room[working].all():
             visits = max(int(_EXCHANGE_WORK / whitener.size), 8)
             working = working[:visits]
             passes = min(_PASSES, visits // len(working))

@@ -1,0 +1,19 @@
+"""`bilinear`."""
+
+from gapweight.bilinear import BilinearProblem
+from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.kinds.bilinear import Bilinear
+from gapweight.schemas.request import Query
+from gapweight.solvers.bilinear import ListedDesigns, ListedPolicies
+from gapweight.solvers.deadline import Deadline
+
+
+class Listed(BilinearProblem[Bilinear, ListedDesigns]):
+    def __init__(self, query: Query[Bilinear], scope: Scope, deadline: Deadline) -> None:
+        self.query, model = query, query.model
+        values = query.sign * scope.select(model.values)
+        self.policies = ListedPolicies(scope.select(model.factors), values.max() - values, deadline)
+        self.describe(model, *model.factors.shape[1:])
+
+
+prepare = Listed

@@ -1,0 +1,76 @@
+"""An episodic MDP whose rewards and transitions are linear in known features."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from gapweight.schemas.arrays import Array, Floats, require_shape
+from gapweight.schemas.designs import check_width
+from gapweight.schemas.limits import Cost
+from gapweight.schemas.mdp import MDPModel, SparseTransitions
+from gapweight.schemas.request import Query
+
+
+class LinearMDP(MDPModel):
+    """An episodic MDP that is linear in known features. The decisions are policies."""
+
+    kind: Literal["linear_mdp"] = "linear_mdp"
+    """Selects this kind of model."""
+    features: Annotated[Floats, Array((3,))]
+    """[S][A][d]: the features in which the true rewards and transitions are linear."""
+
+    strategies: ClassVar = ("pc_igw", "pc_igw_theory")
+    includes: ClassVar = ("policies",)
+    examples: ClassVar = {
+        "Three states with two features": {
+            "model": {
+                "kind": "linear_mdp",
+                "horizon": 2,
+                "features": [
+                    [[1, 0], [0.5, 0.5]],
+                    [[0.75, 0.25], [0, 1]],
+                    [[1, 0], [0.25, 0.75]],
+                ],
+                "transitions": [
+                    [[0.8, 0.2, 0], [0.4, 0.3, 0.3]],
+                    [[0.6, 0.25, 0.15], [0, 0.4, 0.6]],
+                    [[0.8, 0.2, 0], [0.2, 0.35, 0.45]],
+                ],
+                "rewards": [[0.1, 0.3], [0.2, 0.5], [0.1, 0.4]],
+                "initial": 0,
+                "return_range": 1,
+            },
+            "gamma": 200,
+            "key": "episode-17",
+        },
+    }
+
+    @model_validator(mode="after")
+    def _check_features(self) -> Self:
+        (states, actions), width = self.sizes[1:3], self.features.shape[2]
+        require_shape(self.features, ("features",), "[S][A][d]", (states, actions, width))
+        check_width(states * actions, width, "features")
+        return self
+
+    def options(self, strategy: str) -> frozenset[str]:
+        return frozenset({"regret_budget"})
+
+    def cost(self, query: Query[Any]) -> Cost:
+        horizon, states, actions, layers, entries = self.sizes
+        pairs, loading = states * actions, self.loading_cost()
+        rank = min(pairs, self.features.shape[2])
+        plans = 60 * rank  # At each step: two signs, five slopes and six rounds.
+        sparse = isinstance(self.transitions, SparseTransitions)
+        product = min(pairs * states / 6, entries / layers) if sparse else pairs * states / 6
+        induction = 60_000 + plans * (product + 5 * pairs)
+        step = 2e6 + plans * (rank * pairs / 4 + 5 * rank**2)
+        fit = (rank + 10) * (self.features.size + layers * min(pairs * states / 4, rank * entries))
+        tries = 2 if query.chosen_strategy == "pc_igw_theory" else 1
+        work = fit + tries * horizon * (step + induction * (horizon + 1) / 2)
+        tables = (1 + horizon * rank) * horizon * states
+        listed = tables if "policies" in query.included else 0
+        routes = 100 * rank * (horizon * states + 8 * rank) + 1000 * pairs
+        layer_memory = layers * 8 * rank * states + 48 * entries * (not sparse)
+        memory = 8 * tables + 16 * listed + routes + 64 * self.features.size + layer_memory
+        reply = loading.reply + 2 * horizon * rank + listed
+        return Cost(loading.work + work, loading.memory + memory, reply)
