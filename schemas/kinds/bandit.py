@@ -20,7 +20,7 @@ from gapweight.schemas.limits import Cost
 from gapweight.schemas.model import ListedModel
 from gapweight.schemas.request import Query
 
-FEEDBACK_ARMS = 300
+FEEDBACK_ARMS = 500
 
 _OPTIONS = frozenset({"regret_budget", "slots", "floor", "cap", "excluded"})
 _GRAPH = Array((2,))
@@ -84,6 +84,14 @@ class Bandit(ListedModel):
             "model": {"kind": "bandit", "means": [0.1, 0.12, 0.07]},
             "gamma": 500,
         },
+        "Each arm reveals its neighbour half the time": {
+            "model": {
+                "kind": "bandit",
+                "means": [0.1, 0.12, 0.07],
+                "feedback": [[1, 0.5, 0], [0.5, 1, 0.5], [0, 0.5, 1]],
+            },
+            "gamma": 500,
+        },
         "A slate under a regret budget": {
             "model": {"kind": "bandit", "means": [0.1, 0.12, 0.07]},
             "strategy": "igw",
@@ -118,8 +126,10 @@ class Bandit(ListedModel):
 
     def cost(self, query: Query[Any]) -> Cost:
         arms = len(self.means)
+        if isinstance(self.feedback, str):
+            return Cost(8e6 + 1e5 * arms + 20 * arms**2, 1e6 + 100 * arms**2, arms)
         if self.feedback is not None:
-            return Cost(2e6 + 3e3 * arms**2 + 200 * arms**3, 4e3 * arms**2, arms)
+            return Cost(8e6 + 4e3 * arms**2 + 15 * arms**3, 1e6 + 1e3 * arms**2, arms)
         if query.guardrails is None and self.has_means_alone():
             return Cost(15_000 + (60 if self.ids is None else 400) * arms, 64 * arms, arms)
         per_arm = 1500 if self.divergence in (None, "squared") else 8000
