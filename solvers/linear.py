@@ -13,19 +13,20 @@ of Σ p_a·z_a·z_aᵀ, and the quadratic form is z's leverage less 1.
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gapweight.solvers import igw, simplex
-from gapweight.solvers.compiled import Floats
+from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.logdet import Program, maximise
 from gapweight.solvers.span import Frame, frame, whiten
 
 TOLERANCE = 1e-7
-CURVE_TOLERANCE = 1e-4
+CURVE_TOLERANCE = 1.6e-4  # V is at most (4 + 2/r) tolerances over r/(4γ), so within 0.1 %.
 _LEAST_SHARE = 1e-60  # The solver multiplies four leverages, each up to 1/share.
 _LEAST_CAPPED_SHARE = 1e-12  # Taking less from an arm at its cap would be lost to round-off.
 _FRAME_REACH = 1e4
@@ -65,21 +66,34 @@ class LinearBandit:
         return next(self.path([gamma], TOLERANCE))
 
     def path(self, gammas: list[float], tolerance: float) -> Iterator[Exploration]:
-        """The optimum at each γ, in rising order. Each starts from the one before."""
-        framed_at = last = -math.inf
+        """The optimum at each γ, in rising order. Each starts from those just before it."""
+        framed_at = 0.0
+        recent: deque[tuple[float, Floats]] = deque(maxlen=2)
         for gamma in gammas:
             if self.rank == 0:
                 yield self._certify(self.greedy, np.ones(len(self.gaps)), gamma)
                 continue
             rewards = self._rewards(gamma * (1 - 2 * tolerance))
-            if gamma > framed_at * _FRAME_REACH or gamma > 10 * last:
+            if recent and gamma > 10 * recent[-1][0]:
+                recent.clear()
+            if not recent or gamma > framed_at * _FRAME_REACH:
                 basis, framed_at = frame(self.points, self._shares(rewards), self.deadline), gamma
-                p = self._start(basis, rewards)
-            design = maximise(
-                Program(basis.points, rewards, self.floor, self.cap), p, tolerance, self.deadline
-            )
-            p, last = simplex.settle(design.probabilities, self.floor, self.cap), gamma
+            start = self._predict(recent, gamma) if recent else self._start(basis, rewards)
+            program = Program(basis.points, rewards, self.floor, self.cap)
+            design = maximise(program, start, tolerance, self.deadline)
+            p = simplex.settle(design.probabilities, self.floor, self.cap)
+            recent.append((gamma, p))
             yield self._certify(p, design.leverage if basis.complete else None, gamma)
+
+    def _predict(self, recent: deque[tuple[float, Floats]], gamma: float) -> Floats:
+        """Continue each probability as a power of γ, as those of inverse gap weighting tend to."""
+        (early, before), (late, p) = recent[0], recent[-1]
+        if late < 1.001 * early:
+            return p
+        moving = ((before > self.floor) & (p > self.floor) & (p < self.cap)).nonzero()[0]
+        powers = np.log(p[moving] / before[moving]) / math.log(late / early)
+        guess = p[moving] * (gamma / late) ** np.clip(powers, -2, 1)
+        return self._redistributed(p, moving, guess)
 
     def _rewards(self, gamma: float) -> Floats:
         """-4γ·gap, measured from the last arm that greedy play fills, so that no digit is lost.
@@ -109,9 +123,16 @@ class LinearBandit:
             p[moving] = igw.weigh(gaps, 1.0)
             return p
         mass = p[moving].sum()
-        bounds = self.floor[moving] / mass, self.cap[moving] / mass
-        p[moving] = mass * simplex.settle(igw.weigh_within(gaps, mass, *bounds), *bounds)
-        return np.clip(p, self.floor, self.cap)
+        shares = igw.weigh_within(gaps, mass, self.floor[moving] / mass, self.cap[moving] / mass)
+        return self._redistributed(p, moving, mass * shares)
+
+    def _redistributed(self, p: Floats, moving: Ints, guess: Floats) -> Floats:
+        """p, with the mass of the arms `moving` shared about as in `guess`."""
+        mass, p = p[moving].sum(), p.copy()
+        floor, cap = self.floor[moving], self.cap[moving]
+        shares = simplex.settle(guess / mass, floor / mass, cap / mass)
+        p[moving] = np.clip(mass * shares, floor, cap)
+        return p
 
     def _certify(self, p: Floats, leverage: Floats | None, gamma: float) -> Exploration:
         expected_gap = float(p @ self.gaps)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
+from gapweight.solvers.compiled import Bools, Floats, Ints, kernel, vector_kernel
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.errors import SolverFailure
 from gapweight.solvers.logdet_steps import exchange, newton
@@ -47,6 +47,7 @@ def maximise(program: Program, start: Floats, tolerance: float, deadline: Deadli
     `start` [K] is allowed, and its support spans the points.
     """
     points, rewards, floor, cap = program
+    capped = cap.min() < 1
     cap = np.where(cap < 1, cap, 2.0)  # A probability that rounds to 1 can still take mass.
     p, excess = start.copy(), np.empty(len(start))
     at_floor, worst = _moment(points, floor), np.inf
@@ -56,14 +57,14 @@ def maximise(program: Program, start: Floats, tolerance: float, deadline: Deadli
         if _is_optimal(leverage, rewards, floor, cap, p, tolerance, excess):
             return Design(p, leverage)
         room = np.minimum(p - floor, cap - p)
-        if (full := (p == cap) & (floor < cap)).any():
+        if capped and (full := (p == cap) & (floor < cap)).any():
             _mark_swaps(excess, leverage + rewards, (p == floor) & (floor < cap), full)
         working = _working_set(excess, room)
         before, worst = worst, np.abs(excess).max()
         if worst > before / 2 or not room[working].all():
             visits = max(int(_EXCHANGE_WORK / whitener.size), 8)
             working = working[:visits]
-            passes = min(_PASSES, visits // len(working))
+            passes = min(_PASSES if worst > 0.3 else 1, visits // len(working))
             shares = p[working]
             bounds = floor[working], cap[working]
             exchange(points[working] @ whitener, rewards[working], *bounds, shares, passes)
@@ -85,10 +86,32 @@ def _moment(points: Floats, weights: Floats) -> Floats:
 
 def _whitener(moment: Floats) -> Floats:
     """W, with Wᵀ·moment·W the identity."""
-    try:
-        return np.linalg.inv(np.linalg.cholesky(moment).T)
-    except np.linalg.LinAlgError:
-        raise SolverFailure("the design is singular; merge nearly collinear features") from None
+    inverse = np.zeros(moment.shape)
+    if not _invert_root(moment, inverse):
+        raise SolverFailure("the design is singular; merge features that are nearly collinear")
+    return inverse.T
+
+
+@vector_kernel
+def _invert_root(moment: Floats, inverse: Floats) -> bool:
+    """Fill `inverse` with L⁻¹, where moment = L·Lᵀ. At usual sizes LAPACK's call costs more."""
+    row = np.empty(len(moment))
+    for i in range(len(moment)):
+        square = moment[i, i]
+        for j in range(i):
+            entry = 0.0
+            for k in range(j + 1):
+                entry += inverse[j, k] * moment[i, k]
+            square -= entry * entry
+            row[j] = 0.0
+            for k in range(j + 1):
+                row[k] -= entry * inverse[j, k]
+        if not square > 0:
+            return False
+        row[i], scale = 1.0, 1 / np.sqrt(square)
+        for k in range(i + 1):
+            inverse[i, k] = row[k] * scale
+    return True
 
 
 def _leverage(points: Floats, whitener: Floats, deadline: Deadline) -> Floats:
@@ -97,7 +120,7 @@ def _leverage(points: Floats, whitener: Floats, deadline: Deadline) -> Floats:
     for start in range(0, len(points), step):
         deadline.check()
         white = points[start : start + step] @ whitener
-        np.einsum("ij,ij->i", white, white, out=leverage[start : start + step])
+        np.vecdot(white, white, out=leverage[start : start + step])
     return leverage
 
 

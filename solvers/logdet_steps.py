@@ -110,7 +110,10 @@ def newton(points: Floats, c: Floats, floor: Floats, cap: Floats, p: Floats) -> 
     target = p.copy()
     _follow(factor, slopes * unit, unit, floor, cap, target)
     step = target - p
-    changes = np.linalg.eigvalsh(points.T @ (points * step[:, None]))
+    change = points.T @ (points * step[:, None])
+    size = math.sqrt(np.vdot(change, change))
+    # No spectrum of that size loses more than a single negative eigenvalue does.
+    changes = np.array([-size]) if size < 0.5 else np.linalg.eigvalsh(change)
     length = _step_length(float(slopes @ step), changes)
     return target if length == 1 else np.clip(p + length * step, floor, cap)
 
