@@ -2,9 +2,9 @@
 
 from typing import Self
 
+from gapweight import DeadlineExceeded
 from gapweight.schemas.errors import Fault, InvalidRequest, MalformedBody
 from gapweight.service import logs
-from gapweight.solvers.errors import DeadlineExceeded
 
 CLIENT_LEFT = 499
 """Only logs and metrics see this status. It is the one that nginx uses."""

@@ -16,24 +16,24 @@ class Settings(BaseSettings):
         env_prefix="GAPWEIGHT_", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
     )
 
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8000, ge=0, le=65535)
-    workers: int = Field(1, ge=1)
-    threads: int = Field(2, ge=1)
-    queue: int = Field(64, ge=0)
-    deadline: float = Field(60, gt=0, le=86_400)
-    transfer_timeout: float = Field(30, gt=0, le=86_400)
-    drain: int = Field(1, ge=0)
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8000, ge=0, le=65535)
+    workers: int = Field(default=1, ge=1)
+    threads: int = Field(default=2, ge=1)
+    queue: int = Field(default=64, ge=0)
+    deadline: float = Field(default=60, gt=0, le=86_400)
+    transfer_timeout: float = Field(default=30, gt=0, le=86_400)
+    drain: int = Field(default=1, ge=0)
     warm: Annotated[tuple[str, ...], NoDecode] = KINDS
     api_key: SecretStr | None = None
     log_level: Literal["info", "warning", "error"] = "info"
 
-    max_body: float = Field(256e6, ge=1)
-    max_held: float = Field(1e9, ge=1)
-    max_batch: int = Field(DEFAULT_LIMITS.batch_length, ge=1)
-    max_reply: float = Field(DEFAULT_LIMITS.reply, ge=1)
-    max_work: float = Field(DEFAULT_LIMITS.work, ge=1)
-    max_memory: float = Field(DEFAULT_LIMITS.memory, ge=1)
+    max_body: float = Field(default=256e6, ge=1)
+    max_held: float = Field(default=1e9, ge=1)
+    max_batch: int = Field(default=DEFAULT_LIMITS.batch_length, ge=1)
+    max_reply: float = Field(default=DEFAULT_LIMITS.reply, ge=1)
+    max_work: float = Field(default=DEFAULT_LIMITS.work, ge=1)
+    max_memory: float = Field(default=DEFAULT_LIMITS.memory, ge=1)
 
     @property
     def limits(self) -> Limits:

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from starlette.types import Receive, Scope, Send
 
+from gapweight import Deadline, DeadlineExceeded
 from gapweight.schemas import wire
 from gapweight.service.lanes import Lane
 from gapweight.service.records import Outcome, Records
@@ -16,8 +17,6 @@ from gapweight.service.refusals import Refusal, client_left, refusal_for
 from gapweight.service.settings import Settings
 from gapweight.service.transfer import ARRIVED, UNCOUNTED, Room, Transfer
 from gapweight.service.work import PLANNERS, Formats, Work
-from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.errors import DeadlineExceeded
 
 ON_LOOP = 3e5
 """The most work, of about a nanosecond a unit, for one step on the event loop."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from gapweight import Deadline
 from gapweight.answers import answer, answer_batch
 from gapweight.curves import answer_analysis
 from gapweight.schemas import wire
@@ -12,7 +13,6 @@ from gapweight.schemas.limits import Cost, Limits
 from gapweight.schemas.parse import parse, parse_batch
 from gapweight.schemas.request import AnalyzeRequest, DecideRequest
 from gapweight.service.decoding import decode
-from gapweight.solvers.deadline import Deadline
 
 _WORK_PER_BYTE = 20  # To decode and validate, in the units of `Cost.work`.
 _WORK_PER_NUMBER = 40  # To encode.

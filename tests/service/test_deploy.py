@@ -132,7 +132,7 @@ def test_no_request_fails_when_a_replica_is_killed_or_each_is_restarted():
                 assert replicas[place].process.wait(30) == 0
                 replicas[place] = start(ports[place])
             serves(replicas[0])
-    print(outcomes)
+    print(outcomes)  # docs/operations.md quotes it.
     assert set(outcomes) == {(200, True)}
 
 

@@ -62,13 +62,16 @@ def test_sigterm_fails_readiness_finishes_requests_and_exits():
 
 
 def test_the_exit_is_bounded_whatever_is_in_flight():
-    with started("--warm", "bandit", "--deadline", "2", env=UNLIMITED) as server:
-        with sending(server.url, ENDLESS) as solving, connect(server.url) as stalled:
-            stalled.sendall(head(100))
-            until(lambda: metric(server.url, "running", lane="long") == 1)
-            server.process.terminate()
-            fault(read_reply(solving), 504)
-            assert server.process.wait(20) == 0
+    with (
+        started("--warm", "bandit", "--deadline", "2", env=UNLIMITED) as server,
+        connect(server.url) as stalled,
+        sending(server.url, ENDLESS) as solving,
+    ):
+        stalled.sendall(head(100))
+        until(lambda: metric(server.url, "running", lane="long") == 1)
+        server.process.terminate()
+        fault(read_reply(solving), 504)
+        assert server.process.wait(20) == 0
 
 
 def test_a_dead_worker_is_replaced_and_only_its_counts_live_on():
