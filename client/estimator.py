@@ -125,7 +125,8 @@ def table(*shape: int) -> Floats:
     """Zeros, unless there would be too many."""
     if math.prod(shape) > MOST_NUMBERS:
         size = " × ".join(map(str, shape))
-        raise ValueError(f"a table of {size} passes the limit of {MOST_NUMBERS:,} numbers")
+        message = f"needs a table of {size}, over the limit of {MOST_NUMBERS:,} numbers"
+        raise InvalidRequest.at(("estimator",), message, "limit_exceeded")
     return np.zeros(shape)
 
 

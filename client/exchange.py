@@ -28,6 +28,7 @@ T = TypeVar("T")
 Outcome = httpx.Response | httpx.RequestError
 Call = Generator[httpx.Request | float, Outcome | None, T]
 
+_ANSWERS = frozenset({"choice", "results", "curve"})
 _REFUSED = (400, 413, 422)
 _PASSING = (429, 502, 503)
 _UNENCODABLE = (TypeError, ValueError, OverflowError)
@@ -162,7 +163,7 @@ def _read(outcome: Outcome | None) -> Any:
     status, document = outcome.status_code, None
     with suppress(InvalidRequest):  # A proxy's error page is not a document.
         document = wire.loads(outcome.content, outcome.headers.get("Content-Type", ""))
-    if status == 200 and isinstance(document, dict):
+    if status == 200 and isinstance(document, dict) and not _ANSWERS.isdisjoint(document):
         return document
     refusal = _refusal(document)
     if refusal is not None and status in _REFUSED:

@@ -116,7 +116,7 @@ def read_log(path: PathLike) -> Iterator[Logged]:
     for position, line in enumerate(read_lines(path)):
         name = line.get("run"), line["key"]
         if line["type"] == "decision":
-            latest[name] = position
+            latest[name] = latest[None, line["key"]] = position
         elif line["type"] == "reward":
             rewards[latest.get(name)] = rewards.get(latest.get(name), 0.0) + line["reward"]
     for position, line in enumerate(read_lines(path)):

@@ -29,7 +29,7 @@ PRIOR_MOVES = 0.5
 SCALE = 30.0
 """γ = SCALE·S·A·√t/(the width of the reward range)."""
 
-_SAMPLING_PRIOR = 0.25
+_SAMPLING_PRIOR = 0.2
 _GREEDY = 1e15
 
 

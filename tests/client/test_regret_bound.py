@@ -1,0 +1,92 @@
+"""Theorem 4.1 on real runs: regret is at most the summed certificates plus γ·Est.
+
+Each round's regret and divergence are worked out here from the truth and the logged request.
+"""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression
+
+from gapweight.client import DecisionLog, Learner, SklearnEstimator, read_log
+from gapweight.client.catalogue import random_mdp
+from gapweight.client.problems import Arms, Logistic, Member
+from gapweight.client.simulation import play
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(problem, rounds, estimator=None, **options):
+        with DecisionLog(tmp_path / "log") as log:
+            learner = Learner(estimator or problem.estimator(), seed=0, log=log, **options)
+            list(play(problem, learner, rounds, np.random.default_rng(0)))
+        return list(read_log(tmp_path / "log"))
+
+    return run
+
+
+def terms(decision, gaps, divergences):
+    """A round's expected regret, and its share of the bound."""
+    p, certificate = decision.probabilities, decision.certificate
+    return p @ gaps, certificate.value + certificate.gamma * (p @ divergences)
+
+
+def assert_bounded(rounds, slack):
+    """The bound holds in every round, so after any number, and is within `slack` of the regret."""
+    regret, bound = np.transpose(rounds)
+    assert (regret <= bound + 1e-9).all()
+    assert bound.sum() < slack * regret.sum()
+
+
+def affinity(first, second):
+    return np.sqrt(first * second) + np.sqrt((1 - first) * (1 - second))
+
+
+@pytest.mark.parametrize("options", [{}, {"gamma": 30}, {"guardrails": {"floor": 0.03}}])
+@pytest.mark.parametrize("delta", [None, 0.01])
+def test_a_finite_class_under_hellinger(run, delta, options):
+    models = np.random.default_rng(1).uniform(0.1, 0.9, (30, 5))
+    truth, rounds, error = models[0], [], 0.0
+    problem = Member({"models": models, "family": "bernoulli", "delta": delta}, 0)
+    for logged in run(problem, 150, **options):
+        model = logged.request["model"]
+        hellinger = 2 - 2 * affinity(truth, np.dot(model["weights"], model["models"]))
+        rounds.append(terms(logged.decision, truth.max() - truth, hellinger))
+        error += logged.decision.probabilities @ hellinger
+    assert_bounded(rounds, slack=5)
+    assert error <= np.log(30) + 2 * np.log(100)
+
+
+def test_a_wrong_regressor_under_squared_error(run):
+    problem, rounds = Logistic(np.random.default_rng(1).normal(size=(3, 3))), []
+    for logged in run(problem, 300, SklearnEstimator(LinearRegression(), arms=3, dimension=2)):
+        truth = 1 / (1 + np.exp(-problem.weights @ np.r_[1, logged.context]))
+        errors = (truth - logged.request["model"]["means"]) ** 2
+        rounds.append(terms(logged.decision, truth.max() - truth, errors))
+    assert_bounded(rounds, slack=40)
+
+
+@pytest.mark.parametrize("features", [None, np.array([[0.0], [1.0], [3.0]])])
+def test_intervals_in_the_rounds_when_they_hold_the_truth(run, features):
+    truth, rounds = np.array([0.3, 0.35, 0.45]), []
+    options = {"include": ["intervals"]} if features is None else {}
+    for logged in run(Arms(truth, features=features), 1500, **options):
+        box = dict(logged.decision.intervals or logged.request["model"])
+        if ((box["lower"] <= truth) & (truth <= box["upper"])).all():
+            rounds.append(terms(logged.decision, truth.max() - truth, (truth - box["means"]) ** 2))
+    assert len(rounds) > 100
+    assert_bounded(rounds, slack=np.inf)
+
+
+def test_an_mdp_under_the_hellinger_distance_of_its_episodes(run):
+    problem, rounds = random_mdp(np.random.default_rng(1), 3, 2, 3, 1.0), []
+    states = np.arange(3)
+    for logged in run(problem, 100, include=["policies"]):
+        model, policies = logged.request["model"], logged.decision.policies
+        shared = np.sqrt(problem.transitions[0] * model["transitions"])
+        shared *= affinity(problem.rewards[0, :, :, 0], np.array(model["rewards"]))[..., None]
+        overlaps = np.tile(np.sqrt(problem.initial * model["initial"]), (len(policies), 1))
+        for step in range(3):
+            overlaps = np.einsum("ns,nst->nt", overlaps, shared[states, policies[:, step]])
+        gaps = [problem.regret(policy) for policy in policies]
+        rounds.append(terms(logged.decision, gaps, 2 - 2 * overlaps.sum(1)))
+    assert_bounded(rounds, slack=np.inf)
