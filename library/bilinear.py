@@ -1,12 +1,14 @@
 """What the adapters of bilinear classes share: from γ to η, a distribution and a certificate."""
 
 import math
-from typing import Generic
+from typing import Generic, TypeVar
 
 from gapweight.problem import Fields, M, Problem, Solution
 from gapweight.schemas.designs import BilinearClass
 from gapweight.schemas.request import Query
-from gapweight.solvers.bilinear import D, Guarantee, Policies, calibrate, weigh
+from gapweight.solvers.bilinear import Designs, Guarantee, Policies, calibrate, weigh
+
+D = TypeVar("D", bound=Designs)
 
 
 class BilinearProblem(Problem[M], Generic[M, D]):

@@ -102,7 +102,8 @@ class LinearBandit:
         size, so at large γ the least shortfall in exploration would swamp it.
         """
         limit = 1 / (_LEAST_CAPPED_SHARE if self.capped else _LEAST_SHARE)
-        return np.clip(4 * gamma * (self.marginal_gap - self.gaps), -limit, limit)
+        rewards: Floats = 4 * gamma * (self.marginal_gap - self.gaps)
+        return rewards.clip(-limit, limit)
 
     def _shares(self, rewards: Floats) -> Floats:
         """About the probability of each arm, should it be played."""

@@ -54,7 +54,7 @@ class MDPPlanner:
         self.greedy_features = self._follow(self.table[:, :, None].copy(), True)[0]
 
     def misfit(self, return_range: float) -> float:
-        """Σ_h ε_h, where ε_h bounds how far r_h + P_h·V is from linear, for any value function V."""
+        """Σ_h ε_h, where ε_h bounds how far r_h + P_h·V is from linear, for any values V."""
         rewards = self.mdp.rewards.reshape(-1, len(self.features))
         errors = np.abs(rewards - rewards @ self.fit.T @ self.features.T).max(axis=1)
         errors[errors <= _ROUND_OFF * np.abs(rewards).max()] = 0.0

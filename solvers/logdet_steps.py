@@ -76,10 +76,8 @@ def _best_trade(
         return 0.0, 1.0
     middle = 2 * area - gain * tilt
     root = math.sqrt(4 * area * area + gain * gain * (tilt * tilt + 4 * area))
-    if middle >= 0:
-        t = 2 * (tilt + gain) / (root + middle)
-    else:
-        t = (root - middle) / (2 * gain * area)
+    # One root of a quadratic, in whichever form does not cancel.
+    t = 2 * (tilt + gain) / (root + middle) if middle >= 0 else (root - middle) / (2 * gain * area)
     t = min(max(t, least), most)
     while 1 + t * (tilt - t * area) < 0.01:  # Keeps the updated inverse accurate.
         t *= 0.9
@@ -113,7 +111,7 @@ def newton(points: Floats, c: Floats, floor: Floats, cap: Floats, p: Floats) -> 
     change = points.T @ (points * step[:, None])
     size = math.sqrt(np.vdot(change, change))
     # No spectrum of that size loses more than a single negative eigenvalue does.
-    changes = np.array([-size]) if size < 0.5 else np.linalg.eigvalsh(change)
+    changes = np.array([-size] if size < 0.5 else np.linalg.eigvalsh(change), np.float64)
     length = _step_length(float(slopes @ step), changes)
     return target if length == 1 else np.clip(p + length * step, floor, cap)
 

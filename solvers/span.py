@@ -80,7 +80,8 @@ def _shortened(tall: Floats, deadline: Deadline) -> Floats:
     short, step = tall[: tall.shape[1]], max(_BLOCK_ROWS, tall.shape[1])
     for start in range(len(short), len(tall), step):
         deadline.check()
-        short = np.linalg.qr(np.concatenate((short, tall[start : start + step])), mode="r")
+        stacked = np.concatenate((short, tall[start : start + step]))
+        short = np.asarray(np.linalg.qr(stacked, mode="r"))
     return short
 
 

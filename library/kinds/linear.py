@@ -39,7 +39,7 @@ def _means(model: Linear, features: Floats, scope: Scope) -> Floats:
     if model.means is not None:
         return scope.select(model.means)
     assert model.theta is not None
-    means = (features - features[0]) @ model.theta
+    means: Floats = (features - features[0]) @ model.theta
     if np.ptp(means) > 2 * MAGNITUDE:
         message = f"gives means over {MAGNITUDE:g} in size; rescale it or `features`"
         raise InvalidRequest.at(("model", "theta"), message)

@@ -21,6 +21,7 @@ class Bilinear(BilinearClass, ListedModel):
     factors: Annotated[Floats, Array((3,))]
     """[K][H][d]: each candidate's factor X_h under the estimate, such as its expected feature."""
 
+    budget_solves: ClassVar = 6
     examples: ClassVar = {
         "Four policies over two steps": {
             "model": {
@@ -28,13 +29,13 @@ class Bilinear(BilinearClass, ListedModel):
                 "values": [0.62, 0.6, 0.55, 0.58],
                 "factors": [
                     [[1, 0], [0.8, 0.2]],
-                    [[0.6, 0.6], [0.5, 0.5]],
+                    [[0.6, 0.9], [0.5, 0.5]],
                     [[0, 1], [0.1, 0.9]],
-                    [[0.7, -0.6], [0.9, 0.1]],
+                    [[0.6, -1], [0.9, 0.1]],
                 ],
                 "return_range": 1,
             },
-            "gamma": 40,
+            "gamma": 20,
         },
     }
 

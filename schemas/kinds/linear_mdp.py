@@ -21,6 +21,8 @@ class LinearMDP(MDPModel):
 
     strategies: ClassVar = ("pc_igw", "pc_igw_theory")
     includes: ClassVar = ("policies",)
+    budget_solves: ClassVar = 6
+    curve_solves: ClassVar = 0.6
     examples: ClassVar = {
         "Three states with two features": {
             "model": {
@@ -59,7 +61,7 @@ class LinearMDP(MDPModel):
         horizon, states, actions, layers, entries = self.sizes
         pairs, loading = states * actions, self.loading_cost()
         rank = min(pairs, self.features.shape[2])
-        plans = 60 * rank  # At each step: two signs, five slopes and six rounds.
+        plans = 25 * rank  # At each step: two signs, about four slopes and three rounds.
         sparse = isinstance(self.transitions, SparseTransitions)
         product = min(pairs * states / 6, entries / layers) if sparse else pairs * states / 6
         induction = 60_000 + plans * (product + 5 * pairs)
