@@ -15,8 +15,6 @@ from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.errors import SolverFailure
 from gapweight.solvers.highs import checked, new_highs, run
 
-_BASIC = highspy.HighsBasisStatus.kBasic
-
 
 @dataclass(frozen=True)
 class Vertex:
@@ -27,15 +25,6 @@ class Vertex:
     """For each row held."""
     reduced_costs: Floats
     """[K]: negative where more probability would lower the value."""
-
-
-@dataclass(frozen=True)
-class Basis:
-    """The rows and columns that matter at a vertex, with HiGHS's status for each."""
-
-    rows: Ints
-    columns: Ints
-    statuses: highspy.HighsBasis
 
 
 class WorkingSet:
@@ -71,27 +60,18 @@ class WorkingSet:
         self.columns = np.append(self.columns, columns)
 
     def solve(self) -> Vertex:
+        """The optimum, or where round-off keeps HiGHS from proving one, its last vertex."""
         if run(self.highs, self.deadline) != highspy.HighsModelStatus.kOptimal:
-            raise SolverFailure("the rewards and divergences differ too much in size; lower γ")
+            checked(self.highs.clearSolver())  # Its scaling suffers from entries near 0.
+            checked(self.highs.setOptionValue("simplex_scale_strategy", 0))
+            run(self.highs, self.deadline)
         solution = self.highs.getSolution()
         values, duals = np.array(solution.col_value), -np.array(solution.row_dual)
+        if not (solution.value_valid and solution.dual_valid and duals[1:].max() > 1e-7):
+            raise SolverFailure("the rewards and divergences differ too much in size; lower γ")
         p = self.floor.copy()
         p[self.columns] += values[1:]
         return Vertex(p, values[0], duals[1:], duals[1:] @ self.entries + duals[0])
-
-    def basis(self) -> Basis:
-        """The last vertex, without the rows that are slack."""
-        statuses = self.highs.getBasis()
-        total, *rows = statuses.row_status
-        binding = np.array([status != _BASIC for status in rows])
-        statuses.row_status = [total, *(status for status in rows if status != _BASIC)]
-        return Basis(self.rows[binding], self.columns, statuses)
-
-    def restore(self, basis: Basis, block: Floats) -> None:
-        """Start an empty set from `basis`, whose rows now have the entries in `block`."""
-        self.add_columns(basis.columns)
-        self.add_rows(basis.rows, block)
-        checked(self.highs.setBasis(basis.statuses))
 
 
 def _packed(lines: Floats, first: float) -> tuple[int, Ints, Ints, Floats]:

@@ -77,11 +77,7 @@ class Minimax(FiniteClass):
         return self._from(self.solver.solve(gamma))
 
     def curve(self, gammas: list[float]) -> Iterator[Solution]:
-        basis = None
-        for gamma in gammas:
-            found = self.solver.solve(gamma, basis)
-            basis = found.basis
-            yield self._from(found)
+        return map(self._from, self.solver.curve(gammas))
 
     def _from(self, found: Equilibrium) -> Solution:
         solution = self._solution(found.p, found.value, found.lower)
