@@ -15,7 +15,7 @@ import numpy as np
 from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.conic import ConicProgram
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.polytope import Cells, Polytope
+from gapweight.solvers.polytope import Cells, Polytope, Sparse
 
 _FINEST = 1e-5
 """Where γ·q is negligible, r is held only to where it moves a term by this share of its size."""
@@ -55,7 +55,8 @@ class Sizes(NamedTuple):
     ) -> "Sizes":
         i, q = cells.decision, polytope.reveals.under(p)
         rival = polytope.gaps[polytope.rivals] + value
-        term = np.where(cells.common > 0, value, rival @ cells.signs)
+        term = np.where(cells.common > 0, value, np.inf)
+        np.minimum.at(term, cells.signs.column, rival[cells.signs.row])
         width = np.minimum(np.maximum(polytope.up, polytope.down), polytope.swing)[i]
         finest = np.minimum(_FINEST * term / width, 1.0)
         r = np.maximum(2 * np.sqrt(gamma * term) * np.sqrt(q[i]), finest)
@@ -82,7 +83,7 @@ def solve(
     rivals = program.nonnegatives(sizes.rival)
     program.add(rivals, 1.0, v)
     program.add(rivals, polytope.gaps[polytope.rivals], program.ONE)
-    program.add(rivals[cells.signs.row], -cells.signs.data, terms[cells.signs.col])
+    program.add(rivals[cells.signs.row], -cells.signs.entry, terms[cells.signs.column])
 
     # With T, Q and R scaled to about 1, the cone R² <= T·Q is T + Q >= |(T - Q, 2R)|.
     i = cells.decision
@@ -104,7 +105,7 @@ def solve(
     if point is None:
         return None
     prior = np.maximum(point.duals[rivals], 1e-300)
-    masses = np.maximum(cells.common * prior.sum() + prior @ cells.signs, 1e-300)
+    masses = prior.sum() * cells.masses(prior / prior.sum())
     deltas = np.clip(-point.duals[r] / masses, -polytope.down[i], polytope.up[i])
     return Saddle(point.values[p], np.maximum(point.values[y], 0.0), prior / prior.sum(), deltas)
 
@@ -125,12 +126,13 @@ def _add_chances(
     ):
         program.add(rows, sign, p[which])
         program.add(rows, -sign * bound[which], program.ONE)
-    (always, extra), seen = polytope.reveals, sizes.q > 0
+    played, revealed, chance = Sparse.of(polytope.reveals.extra * (cap[:, None] > 0))
+    seen = sizes.q > 0
     q_sizes = np.where(seen, sizes.q, 1.0)
     q, rows = program.variables(np.ones(len(p))), program.zeros(q_sizes)
     program.add(rows, -q_sizes, q)
-    program.add(rows, np.where(seen, always, 1.0), program.ONE)
-    program.add(rows[extra.col], extra.data * (cap[extra.row] > 0), p[extra.row])
+    program.add(rows, np.where(seen, polytope.reveals.always, 1.0), program.ONE)
+    program.add(rows[revealed], chance, p[played])
     return q
 
 
@@ -138,15 +140,15 @@ def _add_multipliers(
     program: ConicProgram, rivals: Ints, r: Ints, polytope: Polytope, sizes: Sizes
 ) -> Ints:
     """The variables y [n][J], each sized by the first row that it would overwhelm."""
-    rows = polytope.rows
+    row, decision, entry = Sparse.of(polytope.rows)
     if not len(polytope.slack):
         return np.empty((len(rivals), 0), np.int64)
     r, r_sizes = r.reshape(len(rivals), -1), sizes.r.reshape(len(rivals), -1)
     y_sizes = sizes.rival[:, None] / polytope.slack
-    np.minimum.at(y_sizes.T, rows.row, np.maximum(r_sizes[:, rows.col], 1.0).T)
+    np.minimum.at(y_sizes.T, row, np.maximum(r_sizes[:, decision], 1.0).T)
     y = _nonnegative(program, y_sizes)
     program.add(rivals[:, None], -polytope.slack, y)
-    program.add(r[:, rows.col], -rows.data, y[:, rows.row])
+    program.add(r[:, decision], -entry, y[:, row])
     return y
 
 

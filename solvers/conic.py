@@ -62,13 +62,14 @@ class ConicProgram:
         entries /= np.append(self._row_sizes, cost_size)[rows]
         if not np.abs(entries).max() < 1e100:
             return None
-        places = rows % (height + 1), variables % (width + 1)
-        whole = csc_array((entries, places), shape=(height + 1, width + 1))
-        whole.eliminate_zeros()
-        cost, constants = whole[-1:, :-1].toarray()[0], whole[:-1, -1:].toarray()[:, 0]
+        in_cost, constant = rows == self.COST, variables == self.ONE
+        cost = np.bincount(variables[in_cost], entries[in_cost], width)
+        constants = np.bincount(rows[constant], entries[constant], height)
+        kept = ~in_cost & ~constant & (entries != 0)
+        matrix = csc_array((-entries[kept], (rows[kept], variables[kept])), shape=(height, width))
         quadratic = csc_array((width, width))
         solver = clarabel.DefaultSolver(
-            quadratic, cost, -whole[:-1, :-1], constants, self._cones, _settings(refine)
+            quadratic, cost, matrix, constants, self._cones, _settings(refine)
         )
         solver.set_termination_callback(lambda _: deadline.remaining() <= 0)
         solution = solver.solve()

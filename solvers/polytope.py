@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from gapweight.solvers import simplex
 from gapweight.solvers.compiled import Bools, Floats, Ints
@@ -24,18 +23,18 @@ class Reveals(NamedTuple):
 
     always: Floats
     """[K]"""
-    extra: coo_array
+    extra: Floats
     """[K][K]"""
 
     @classmethod
     def own(cls, size: int) -> "Reveals":
-        return cls(np.zeros(size), coo_array(np.eye(size)))
+        return cls(np.zeros(size), np.eye(size))
 
     @classmethod
     def graph(cls, chances: Floats) -> "Reveals":
         """From chances [K][K] that playing i reveals j."""
         always = chances.min(axis=0)
-        return cls(always, coo_array(chances - always))
+        return cls(always, chances - always)
 
     def under(self, p: Floats) -> Floats:
         return np.asarray(self.always + p @ self.extra)
@@ -49,7 +48,7 @@ class Polytope:
     """[K], infinite where unbounded."""
     up: Floats
     """[K], infinite where unbounded."""
-    rows: coo_array
+    rows: Floats
     """G, [J][K]. Each row sums to 0."""
     slack: Floats
     """[J], at least 0."""
@@ -68,6 +67,19 @@ def contenders(gaps: Floats, down: Floats, up: Floats) -> Ints:
     return np.flatnonzero(beats)
 
 
+class Sparse(NamedTuple):
+    """A matrix's nonzeros."""
+
+    row: Ints
+    column: Ints
+    entry: Floats
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "Sparse":
+        row, column = np.nonzero(matrix)
+        return cls(row, column, matrix[row, column])
+
+
 class Cells(NamedTuple):
     """The C cells, and the ones that each rival's bound adds up: common + signs[rival]."""
 
@@ -77,7 +89,7 @@ class Cells(NamedTuple):
     """[C]: 1 where i is the rival itself, and otherwise 0."""
     common: Floats
     """[C]"""
-    signs: coo_array
+    signs: Sparse
     """[n][C]"""
 
     @classmethod
@@ -87,12 +99,25 @@ class Cells(NamedTuple):
         count = len(rivals)
         if len(polytope.slack) or count == 1:
             rival, decision = np.divmod(np.arange(count * size), size)
-            signs = coo_array((np.ones(len(rival)), (rival, np.arange(len(rival)))))
+            signs = Sparse(rival, np.arange(len(rival)), np.ones(len(rival)))
             return cls(decision, 1.0 * (decision == rivals[rival]), np.zeros(len(rival)), signs)
-        own = np.repeat([0.0, 1.0], [size, count])
-        places = np.tile(np.arange(count), 2), np.append(rivals, size + np.arange(count))
-        signs = coo_array((np.repeat([-1.0, 1.0], count), places))
-        return cls(np.append(np.arange(size), rivals), own, 1 - own, signs)
+        own, top = np.repeat([0.0, 1.0], [size, count]), int(polytope.gaps[rivals].argmin())
+        common, matrix = 1 - own, np.hstack((-np.eye(size)[rivals], np.eye(count)))
+        # The others' cell for the leading rival can dwarf the value, so it must not have to cancel.
+        common[rivals[top]] = 0.0
+        matrix[:, rivals[top]] += 1.0
+        return cls(np.append(np.arange(size), rivals), own, common, Sparse.of(matrix))
+
+    def sums(self, terms: Floats) -> Floats:
+        """[n]: each rival's sum of terms [C]."""
+        rival, cell, sign = self.signs
+        return np.asarray(np.bincount(rival, sign * terms[cell]) + terms[self.common > 0].sum())
+
+    def masses(self, prior: Floats) -> Floats:
+        """[C]: the weight, under prior [n], of the rivals that have each cell."""
+        rival, cell, sign = self.signs
+        masses = np.bincount(cell, sign * prior[rival], len(self.common))
+        return np.asarray(np.maximum(masses + self.common, 1e-300))
 
 
 def worst_case(polytope: Polytope, cells: Cells, gamma: float, p: Floats, y: Floats) -> float:
@@ -106,9 +131,9 @@ def worst_case(polytope: Polytope, cells: Cells, gamma: float, p: Floats, y: Flo
     r = np.abs(r)
     step = np.minimum(r / (2 * curvature), reach)
     terms = np.where(r > 0, step * np.fmax(r - curvature * step, r / 2), 0.0)
-    sums = cells.signs @ terms + terms[cells.common > 0].sum()
+    sums = cells.sums(terms)
     if y.size:  # Each rival's r sums to 0, so only the differences within δ count.
-        sums = np.fmin(sums, cells.signs @ r * polytope.swing) + y @ polytope.slack
+        sums = np.fmin(sums, cells.sums(r) * polytope.swing) + y @ polytope.slack
     gap = float(p @ polytope.gaps)
     value = gap + float(np.max(sums - polytope.gaps[polytope.rivals]))
     return np.inf if np.isnan(value) else max(value, gap)
@@ -121,9 +146,10 @@ def balanced(polytope: Polytope, cells: Cells, p: Floats, y: Floats, closed: Boo
     """
     if not (y.any() and closed.any()):
         return y
-    columns = polytope.rows.toarray()[:, closed]
+    columns = polytope.rows[:, closed]
     for _ in range(3):
-        r = _residuals(polytope, cells, p, y).reshape(len(y), -1)[:, closed]
+        r = _residuals(polytope, cells, p, y).reshape(len(y), -1)
+        r = np.where(np.isinf(np.where(r > 0, polytope.up, polytope.down)), r, 0.0)[:, closed]
         roots = np.sqrt(y)
         inverses = np.linalg.pinv(columns.T * roots[:, None, :])
         y = np.maximum(y + roots * np.einsum("ajc,ac->aj", inverses, r), 0.0)
@@ -149,7 +175,7 @@ def guarantee(
     The member for each rival differs from the estimate by the deltas [C] of its cells.
     """
     i, size = cells.decision, len(polytope.gaps)
-    moved = np.maximum(cells.common + prior @ cells.signs, 0.0) * deltas
+    moved = cells.masses(prior) * deltas
     seen = gamma * np.bincount(i, moved * deltas, size)
     costs = polytope.gaps - np.bincount(i, moved, size) - polytope.reveals.extra @ seen
     if not np.isfinite(costs).all():

@@ -1,7 +1,6 @@
 """`bandit` with `feedback`: playing one arm may reveal the rewards of others."""
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from gapweight.kinds.bandit_arms import arms
 from gapweight.problem import Problem, Solution
@@ -24,7 +23,7 @@ class Feedback(Problem[Bandit]):
         means, graph = self.arms.means, query.model.feedback
         size, bounds = len(means), scope.floor_and_cap(len(means))
         if isinstance(graph, str):
-            reveals = Reveals(np.ones(size), coo_array((size, size)))
+            reveals = Reveals(np.ones(size), np.zeros((size, size)))
         else:
             reveals = Reveals.graph(scope.select(scope.select(np.asarray(graph)), 1))
         gaps, down, up = means.max() - means, means - self.arms.lower, self.arms.upper - means
@@ -36,7 +35,7 @@ class Feedback(Problem[Bandit]):
                 "give it a `lower` and an `upper`, or exclude it"
             )
             raise InvalidRequest.at(("model", "feedback"), message)
-        no_rows = coo_array((0, size)), np.empty(0)
+        no_rows = np.empty((0, size)), np.empty(0)
         polytope = Polytope(gaps, down, up, *no_rows, contenders(gaps, down, up), reveals)
         self.solver = ConeSolver(polytope, bounds, deadline)
 

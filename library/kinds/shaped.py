@@ -1,7 +1,6 @@
 """`shaped`."""
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from gapweight.problem import Fields, Problem, Solution
 from gapweight.schemas.errors import InvalidRequest
@@ -39,14 +38,15 @@ class Curve(Problem[Shaped]):
         else:
             _refuse_misfits(rules, means, positions)
         self.means, rewards = means, query.sign * means
-        gaps, slack = rewards.max() - rewards, np.maximum(rule.slack(means), 0.0)
         down, up = (means - lower, upper - means)[:: int(query.sign)]
         peaks = shapes.peaks(len(means), list(rules), query.sign)
+        best = rewards.max() if peaks is None else rewards[peaks].max()  # Equal, but for round-off.
+        gaps, slack = np.maximum(best - rewards, 0.0), np.maximum(rule.slack(means), 0.0)
         polytope = Polytope(
             gaps,
             down,
             up,
-            coo_array(query.sign * rule.rows),
+            query.sign * rule.rows,
             slack,
             contenders(gaps, down, up) if peaks is None else peaks,
             Reveals.own(len(means)),

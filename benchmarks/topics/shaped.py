@@ -1,0 +1,86 @@
+"""`shaped` against the same cone program in CVXPY, and the workloads of that program."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Literal
+
+import cvxpy as cp
+import numpy as np
+
+import gapweight
+from benchmarks.harness import Comparison, Workload, seconds
+from gapweight.solvers.compiled import Floats
+
+Size = Literal["small", "usual", "large"]
+POINTS: dict[Size, int] = {"small": 5, "usual": 12, "large": 120}
+ARMS: dict[Size, int] = {"small": 5, "usual": 50, "large": 158}
+
+
+def comparisons() -> Iterator[Comparison]:
+    model = _curve(np.random.default_rng(3), 30)
+    for gamma in (1.0, 1e2, 1e4, 1e6):
+        ours = partial(gapweight.decide, model, gamma=gamma)
+        theirs = partial(through_cvxpy, model["points"], model["means"], gamma)
+        certificate = ours().certificate
+        assert certificate.value is not None
+        assert certificate.lower is not None
+        note = (
+            f"ours is within {100 * (certificate.value / certificate.lower - 1):.1g} % of the "
+            f"optimum; CVXPY's objective is {theirs() / certificate.lower:.4g} times it"
+        )
+        work = f"`shaped`, 30 concave points, γ = {gamma:,.0f}"
+        yield Comparison(work, "the same program in CVXPY", seconds(ours), seconds(theirs), 1, note)
+
+
+def through_cvxpy(points: Floats, means: Floats, gamma: float) -> float:
+    """The DEC of a concave curve on rising points, stated with whole matrices, as CVXPY prefers."""
+    size = len(points)
+    bends = np.diff(np.diff(np.eye(size), axis=0) / np.diff(points)[:, None], axis=0)
+    bends /= np.abs(bends).max(axis=1, keepdims=True)
+    p, v = cp.Variable(size, nonneg=True), cp.Variable()
+    y, terms = cp.Variable((size, size - 2), nonneg=True), cp.Variable((size, size))
+    chances = np.ones((size, 1)) @ cp.reshape(p, (1, size), order="C")
+    r = np.eye(size) - chances - y @ bends
+    t, q, r = (cp.vec(x, order="C") for x in (terms, chances, r))
+    constraints = [
+        cp.sum(p) == 1,
+        means - p @ means - y @ (bends @ means) + cp.sum(terms, axis=1) / (4 * gamma) <= v,
+        cp.SOC(t + q, cp.vstack([t - q, 2 * r]), axis=0),
+    ]
+    with warnings.catch_warnings(action="ignore"):  # At large γ it reports that it is inaccurate.
+        return float(cp.Problem(cp.Minimize(v), constraints).solve(solver=cp.CLARABEL))
+
+
+def workloads(rng: np.random.Generator) -> Iterator[Workload]:
+    for size, count in POINTS.items():
+        curve = _curve(rng, count)
+        noisy = {"means": curve["means"] + rng.normal(0, 0.05, count), "project": True}
+        requests: dict[str, dict[str, Any]] = {
+            "concave": {"model": curve},
+            "concave, projected": {"model": curve | noisy},
+            "convex": {"model": curve | {"means": -curve["means"], "shape": ["convex"]}},
+            "Lipschitz": {"model": curve | {"shape": None, "lipschitz": 3}},
+            "floors": {"model": curve, "guardrails": {"floor": 0.1 / count}},
+            "all tied": {"model": curve | {"means": np.zeros(count)}},
+            "tiny γ": {"model": curve, "gamma": 1e-6},
+            "huge γ": {"model": curve, "gamma": 1e12},
+        }
+        for name, request in requests.items():
+            yield Workload(f"shaped {name}", size, {"gamma": 200} | request)
+    for size, count in ARMS.items():
+        arms = {"kind": "bandit", "means": rng.random(count)}
+        graph = np.maximum(np.eye(count), rng.random((count, count)) < 0.1)
+        models = {
+            "a graph": arms | {"feedback": graph},
+            "a graph and bounds": arms | {"feedback": graph, "lower": 0, "upper": 1},
+            "full": arms | {"feedback": "full"},
+        }
+        for name, model in models.items():
+            yield Workload(f"bandit feedback, {name}", size, {"model": model, "gamma": 5})
+
+
+def _curve(rng: np.random.Generator, count: int) -> dict[str, Any]:
+    points = np.linspace(0, 1, count)
+    means = 0.8 - 2 * (points - rng.uniform(0.4, 0.6)) ** 2
+    return {"kind": "shaped", "points": points, "means": means, "shape": ["concave"]}
