@@ -4,12 +4,14 @@ This leans on the internals of `HttpToolsProtocol`, so pyproject.toml caps uvico
 """
 
 import asyncio
+from contextlib import suppress
 from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from gapweight.service.transfer import ARRIVED
+from gapweight.service.refusals import Refusal
+from gapweight.service.transfer import ARRIVED, SINK
 
 HEAD_BYTES = 65_536
 """A request whose line and headers are still arriving after this many bytes is refused."""
@@ -44,6 +46,14 @@ class Connection(HttpToolsProtocol):
             self._head_bytes += len(data)
             if self._head_bytes > HEAD_BYTES:
                 self.send_400_response(f"The headers are over the limit of {HEAD_BYTES:,} bytes.")
+
+    def on_body(self, body: bytes) -> None:
+        """Hand a piece straight to its reader, which saves two copies and a turn of the loop."""
+        if SINK in self.scope and not self.cycle.body:
+            with suppress(Refusal):  # The reader meets it again when the piece comes the usual way.
+                self.scope[SINK](body)  # type: ignore[literal-required]
+                return
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
         self.scope[ARRIVED] = True  # type: ignore[literal-required]

@@ -1,5 +1,6 @@
 """Every way in which a request ends without an answer, in one form."""
 
+import traceback
 from typing import Self
 
 from gapweight import DeadlineExceeded
@@ -35,8 +36,10 @@ def client_left() -> Refusal:
 
 def refusal_for(error: Exception, deadline: float) -> Refusal:
     """What to tell the caller about `error`. One that nothing expected is also logged."""
+    # Its frames hold the body and the model, in cycles that would wait for the collector.
+    traceback.clear_frames(error.__traceback__)
     if isinstance(error, Refusal):
-        return Refusal(error.status, error.detail)  # Without the frames, which hold the body.
+        return Refusal(error.status, error.detail)  # A copy, with no traceback.
     if isinstance(error, InvalidRequest):
         return Refusal(400 if isinstance(error, MalformedBody) else 422, error.detail)
     if isinstance(error, DeadlineExceeded):

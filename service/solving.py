@@ -15,7 +15,7 @@ from gapweight.service.lanes import Lane
 from gapweight.service.records import Outcome, Records
 from gapweight.service.refusals import Refusal, client_left, refusal_for
 from gapweight.service.settings import Settings
-from gapweight.service.transfer import ARRIVED, UNCOUNTED, Room, Transfer
+from gapweight.service.transfer import UNCOUNTED, Room, Transfer
 from gapweight.service.work import PLANNERS, Formats, Work
 
 ON_LOOP = 3e5
@@ -39,13 +39,12 @@ class Solving:
         start, headers = time.perf_counter(), dict(scope["headers"])
         formats = _formats(headers.get(b"content-type", b""), headers.get(b"accept", b""))
         work = Work(PLANNERS[route], self._limits, formats)
-        transfer = Transfer(receive, send, self._room, self._settings)
+        transfer = Transfer(scope, receive, send, self._room, self._settings)
         status, reason, sent = 200, None, [(b"content-type", formats.reply.encode())]
         try:
             try:
                 self._check_key(headers.get(b"authorization", b""))
-                declared = int(headers.get(b"content-length", 0))
-                work.begin(await transfer.read(declared, ARRIVED in scope))
+                work.begin(await transfer.read(int(headers.get(b"content-length", 0))))
                 deadline = Deadline(self._settings.deadline)
                 reply = work.advance(ON_LOOP, self._warm, deadline)
                 reply = reply or await self._watched(work, transfer, deadline)
@@ -89,7 +88,6 @@ class Solving:
             deadline.cancel()
             finishing.cancel()
             leaving.cancel()
-            del finishing  # Its exception would point back here, and keep the model alive.
 
     async def _on_threads(self, work: Work, transfer: Transfer, deadline: Deadline) -> bytes:
         reply = None

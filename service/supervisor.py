@@ -20,6 +20,12 @@ _WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
 }
+# Faulting in fresh pages takes longer than receiving a large body. So glibc reuses blocks of up to
+# 32 MB, keeps 128 MB of them, and asks for huge pages.
+_ALLOCATOR = (
+    "glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=134217728"
+    ":glibc.malloc.hugetlb=1"
+)
 
 
 def listen(settings: Settings) -> socket.socket:
@@ -34,6 +40,7 @@ def supervise(settings: Settings, listener: socket.socket) -> bool:
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     with tempfile.TemporaryDirectory(prefix="gapweight-") as folder:
         os.environ.update(_WORKER_ENVIRONMENT, PROMETHEUS_MULTIPROC_DIR=folder)
+        os.environ.setdefault("GLIBC_TUNABLES", _ALLOCATOR)
         supervisor = _Supervisor(_config(settings), [listener])
         fields = {"url": url, "workers": settings.workers, "keyed": settings.api_key is not None}
         logs.logger.info("listening", extra={"fields": fields})

@@ -3,7 +3,7 @@
 import asyncio
 import io
 
-from starlette.types import Receive, Send
+from starlette.types import Receive, Scope, Send
 
 from gapweight.service import metrics
 from gapweight.service.refusals import Refusal, client_left
@@ -15,6 +15,8 @@ UNCOUNTED = 65_536
 """A body this small is no larger than a connection's own buffer, and never waits for room."""
 ARRIVED = "gapweight.arrived"
 """In a request's scope once the server has its whole body, which then needs no timer."""
+SINK = "gapweight.sink"
+"""In a request's scope while its body is wanted: a call that takes the next piece, or refuses."""
 _PIECE = 262_144
 
 
@@ -37,11 +39,13 @@ class Room:
 class Transfer:
     """One request's connection, and its share of the room. `hold(0)` gives that back."""
 
-    __slots__ = ("_held", "_receive", "_room", "_send", "_settings")
+    __slots__ = ("_body", "_held", "_receive", "_room", "_scope", "_send", "_settings")
 
-    def __init__(self, receive: Receive, send: Send, room: Room, settings: Settings) -> None:
-        self._receive, self._send, self._room, self._settings = receive, send, room, settings
-        self._held = 0
+    def __init__(
+        self, scope: Scope, receive: Receive, send: Send, room: Room, settings: Settings
+    ) -> None:
+        self._scope, self._receive, self._send = scope, receive, send
+        self._room, self._settings, self._held = room, settings, 0
 
     def hold(self, size: int) -> None:
         if size != self._held:
@@ -53,12 +57,12 @@ class Transfer:
         self._room.require(size - self._held)
         self.hold(size)
 
-    async def read(self, declared: int, arrived: bool) -> bytes:
+    async def read(self, declared: int) -> bytes:
         """The body. Room is taken as bytes arrive, so a mere claim of a length holds none."""
         self._check_size(declared)
         if declared > UNCOUNTED:
             self._room.require(declared)
-        if arrived:
+        if ARRIVED in self._scope:
             return await self._read_pieces()
         try:
             async with asyncio.timeout(self._settings.transfer_timeout):
@@ -90,19 +94,25 @@ class Transfer:
             metrics.REFUSALS.labels("download_timeout").inc()
 
     async def _read_pieces(self) -> bytes:
-        body = io.BytesIO()  # It grows in place, and gives up its bytes without a copy.
-        while True:
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                raise client_left()
-            piece = message.get("body", b"")
-            size = body.tell() + len(piece)
-            self._check_size(size)
-            if size > UNCOUNTED:
-                self.reserve(size)
-            body.write(piece)
-            if not message.get("more_body"):
-                return body.getvalue()
+        self._body = io.BytesIO()  # It grows in place, and gives up its bytes without a copy.
+        self._scope[SINK] = self._take
+        try:
+            while True:
+                message = await self._receive()
+                if message["type"] == "http.disconnect":
+                    raise client_left()
+                self._take(message.get("body", b""))
+                if not message.get("more_body"):
+                    return self._body.getvalue()
+        finally:
+            del self._scope[SINK], self._body
+
+    def _take(self, piece: bytes) -> None:
+        size = self._body.tell() + len(piece)
+        self._check_size(size)
+        if size > UNCOUNTED:
+            self.reserve(size)
+        self._body.write(piece)
 
     def _check_size(self, size: int) -> None:
         if size > self._settings.max_body:

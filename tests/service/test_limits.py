@@ -87,6 +87,12 @@ def test_a_huge_length_is_refused_before_its_body(url):
         fault(read_reply(connection), 413)
 
 
+def test_refused_bodies_are_freed_at_once(url):
+    """Together they are larger than the cap on memory."""
+    for _ in range(50):
+        fault(send(url, {"model": {"kind": "bandit", "means": np.full(999_000, np.nan)}}), 422)
+
+
 def test_headers(url):
     assert post(url, SMALL, headers={"cookie": "x" * 60_000}).status_code == 200
     with connect(url) as connection:
