@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import PlainValidator, ValidationError, model_validator
+from pydantic import ValidationError, WrapValidator, model_validator
 
 from gapweight.schemas.arrays import Array, Bools, Floats, Ints, Vector, require, require_shape
 from gapweight.schemas.errors import InvalidRequest, Location
@@ -51,16 +51,14 @@ class SparseTransitions(Strict):
         return self
 
 
-def _read_transitions(value: Any) -> Any:
+def _read_transitions(value: Any, _union: Any) -> Any:
+    """Pick the form first, so that a refusal speaks of that form alone."""
     if not isinstance(value, dict | SparseTransitions) or is_buffer(value):
         return _DENSE.read(value)
     try:
         return SparseTransitions.model_validate(value)
     except ValidationError as error:
         raise refusal(error, SparseTransitions) from None
-
-
-_Transitions = Annotated[Floats, _DENSE] | SparseTransitions
 
 
 class Sizes(NamedTuple):
@@ -85,7 +83,7 @@ class MDPModel(Model):
     horizon: Count
     """H, the number of steps in an episode."""
     transitions: Annotated[
-        _Transitions, PlainValidator(_read_transitions, json_schema_input_type=_Transitions)
+        SparseTransitions | Annotated[Floats, _DENSE], WrapValidator(_read_transitions)
     ]
     """The chance of each next state: [S][A][S], [H][S][A][S], or sparse columns."""
     rewards: StepTable | None = None

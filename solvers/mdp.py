@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gapweight.solvers.compiled import Bools, Floats, Ints, vector_kernel
+from gapweight.solvers.compiled import Bools, Floats, Ints, kernel, vector_kernel
 from gapweight.solvers.deadline import Deadline
 
 States = NDArray[np.uint32]
@@ -43,6 +43,11 @@ class MDP(NamedTuple):
     def layers(self) -> int:
         return (len(self.starts) - 1) // self.available.size
 
+    @property
+    def step_work(self) -> int:
+        """What visiting every row of one step costs, counted in entries."""
+        return len(self.chances) // self.layers + 8 * self.available.size
+
 
 class Plan(NamedTuple):
     """The result of backward induction."""
@@ -73,7 +78,13 @@ def occupancy(mdp: MDP, policy: Ints, deadline: Deadline) -> Floats:
 
     It is 0 in terminal states, where nothing acts.
     """
-    return visits(mdp, np.equal.outer(policy, range(mdp.shape[2])).astype(float), deadline).sum(2)
+    flows = visits(mdp, as_randomised(policy, mdp.shape[2]), deadline)
+    return flows @ np.ones(mdp.shape[2])
+
+
+def as_randomised(policy: Ints, actions: int) -> Floats:
+    """[H][S] actions as [H][S][A] probabilities."""
+    return (policy[:, :, None] == np.arange(actions)).astype(np.float64)
 
 
 def visits(mdp: MDP, policy: Floats, deadline: Deadline) -> Floats:
@@ -85,10 +96,19 @@ def visits(mdp: MDP, policy: Floats, deadline: Deadline) -> Floats:
     return result
 
 
+def reachable(mdp: MDP, deadline: Deadline) -> Bools:
+    """[H][S]: whether some policy has a chance of acting in each state at each step."""
+    result = np.zeros((mdp.horizon + 1, len(mdp.initial)), np.bool_)
+    result[0] = mdp.initial > 0
+    for first, stop in _stretches(mdp):
+        deadline.check()
+        _spread(mdp, first, stop, result)
+    return result[:-1] & mdp.available.any(1)
+
+
 def _stretches(mdp: MDP) -> Iterator[tuple[int, int]]:
     """Runs of steps that are short enough to go between two checks of a deadline."""
-    per_step = len(mdp.chances) // mdp.layers + 10 * mdp.available.size
-    length = max(_ENTRIES_BETWEEN_CHECKS // per_step, 1)
+    length = max(_ENTRIES_BETWEEN_CHECKS // mdp.step_work, 1)
     for first in range(0, mdp.horizon, length):
         yield first, min(first + length, mdp.horizon)
 
@@ -155,3 +175,22 @@ def _advance(
                     else:
                         for i in range(start, start + count):
                             arriving[nexts[i]] += mass * chances[i]
+
+
+@kernel
+def _spread(mdp: MDP, first: int, stop: int, reached: Bools) -> None:
+    """Fill the rows of `reached` after `first`, up to `stop`."""
+    _, _, available, _, starts, nexts, _ = mdp
+    states, actions = available.shape
+    layers = (len(starts) - 1) // available.size
+    for h in range(first, stop):
+        repeats = layers == 1 and h > 0
+        for s in range(states):
+            repeats &= reached[h, s] == reached[h - 1, s]
+        for s in range(states):
+            if repeats:
+                reached[h + 1, s] = reached[h, s]
+            elif reached[h, s]:
+                row = (h % layers * states + s) * actions
+                for i in range(np.uint64(starts[row]), np.uint64(starts[row + actions])):
+                    reached[h + 1, nexts[i]] = True

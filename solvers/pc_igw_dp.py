@@ -1,0 +1,136 @@
+"""The policy cover by dynamic programming: the `dp` solver."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from gapweight.solvers import pc_igw_sweep as sweep
+from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
+from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.lanes import WIDTH
+from gapweight.solvers.mdp import MDP, States
+from gapweight.solvers.pc_igw import Cover, Routes, cover_of, greedy_routes, survey
+from gapweight.solvers.spare_core import share
+
+_TASK_WORK = 100_000_000  # Transitions that one round of a task's targets may read, at most.
+
+
+class DynamicCovers:
+    """The covers of one MDP."""
+
+    def __init__(self, mdp: MDP, deadline: Deadline) -> None:
+        self.mdp, self.deadline = mdp, deadline
+        self.land = land = survey(mdp, deadline)
+        self.value, self.shortfalls = land.best.value, land.best.shortfalls
+        self.terrain = sweep.Terrain(
+            *(mdp.starts, mdp.nexts, mdp.chances, *_columns(mdp)),
+            *(land.best.policy, self.shortfalls, land.reachable, land.occupancy, land.codes),
+            _least(self.shortfalls, land.best.policy, land.reachable),
+            not mdp.available.any(1).all(),
+        )
+        self.targets = land.reachable[1:].reshape(-1).nonzero()[0] + len(mdp.initial)
+        """Those with a route to find: no choice is made before step 0."""
+
+    def cover(self, base: float) -> Cover:
+        """The cover whose policies have the most d_h(s, a)/(base + gap)."""
+        return self.assemble(self.routes(base))
+
+    def covers(self, bases: list[float]) -> Iterator[Cover]:
+        """The cover at each of `bases`, which are in order.
+
+        A route that is best at two bases is best between them. So solve at the ends, then halve
+        the list, and look again only at the targets whose routes differ on the two sides.
+        """
+
+        def between(low: int, left: Routes, high: int, right: Routes) -> Iterator[Routes]:
+            if high - low > 1:
+                middle = (low + high) // 2
+                base = bases[middle]
+                routes = left.where(left.ratios(base) >= right.ratios(base), right)
+                unsure = (left.fingerprint != right.fingerprint).nonzero()[0]
+                self.improve(routes, base, unsure)
+                yield from between(low, left, middle, routes)
+                yield routes
+                yield from between(middle, routes, high, right)
+
+        first = self.routes(bases[0])
+        yield self.assemble(first)
+        if len(bases) > 1:
+            last = self.routes(bases[-1])
+            yield from map(self.assemble, between(0, first, len(bases) - 1, last))
+            yield self.assemble(last)
+
+    def routes(self, base: float) -> Routes:
+        routes = greedy_routes(self.land)
+        self.improve(routes, base, self.targets, guess=True)
+        return routes
+
+    def improve(self, routes: Routes, base: float, targets: Ints, guess: bool = False) -> None:
+        """Replace the routes to `targets` by the best ones. Threads do not change the result."""
+        share(
+            lambda part: sweep.improve(self.terrain, base, targets[part], routes, guess),
+            self._tasks(targets),
+            self.deadline,
+        )
+
+    def assemble(self, routes: Routes) -> Cover:
+        return cover_of(self.land, routes, partial(self.tables, routes))
+
+    def tables(self, routes: Routes, targets: Ints) -> Ints:
+        """[N][H][S]: the actions of the routes to `targets` [N]."""
+        greedy = self.land.best.policy
+        tables = np.empty((len(targets), greedy.size), np.int64)
+        tables[:] = greedy.reshape(-1)
+        share(
+            lambda part: sweep.rebuild(self.terrain, targets[part], routes.price, tables[part]),
+            self._tasks(targets),
+            self.deadline,
+        )
+        return tables.reshape(-1, *greedy.shape)
+
+    def _tasks(self, targets: Ints) -> Iterator[slice]:
+        """Runs of targets, each short enough to go between two checks of the deadline."""
+        start, states = 0, len(self.mdp.initial)
+        while start < len(targets):
+            most = _TASK_WORK // self.mdp.step_work
+            step = targets.item(start) // states + 1
+            count = min(most // step, int((most * states) ** 0.5))
+            count = max(count, 3 * WIDTH)
+            yield slice(start, start + count)
+            start += count
+
+
+@kernel
+def _columns(mdp: MDP) -> tuple[Ints, States, Floats]:
+    """The transitions by next state, as `Terrain` holds them."""
+    _, _, available, _, starts, nexts, chances = mdp
+    states, size = len(available), available.size
+    layers = (len(starts) - 1) // size
+    ends = np.zeros(layers * states + 2, np.int64)
+    for layer in range(layers):
+        for i in range(starts[layer * size], starts[(layer + 1) * size]):
+            ends[layer * states + nexts[i] + 2] += 1
+    for column in range(layers * states):
+        ends[column + 2] += ends[column + 1]
+    pairs, by_column = np.empty(len(nexts), np.uint32), np.empty(len(nexts))
+    for row in range(layers * size):
+        cursors, pair = ends[row // size * states + 1 :], row % size
+        for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            place = np.uint64(cursors[nexts[i]])
+            pairs[place], by_column[place] = pair, chances[i]
+            cursors[nexts[i]] += 1
+    return ends[:-1], pairs, by_column
+
+
+@kernel
+def _least(shortfalls: Floats, greedy: Ints, reachable: Bools) -> Floats:
+    horizon, states, actions = shortfalls.shape
+    least, so_far = np.empty(horizon), np.inf
+    for h in range(horizon):
+        for s in range(states):
+            for a in range(actions):
+                if reachable[h, s] and a != greedy[h, s]:
+                    so_far = min(so_far, shortfalls[h, s, a])
+        least[h] = so_far
+    return least
