@@ -96,7 +96,7 @@ def _search(
             share = (moves[a] + kappa[a] - w) * scale
             need[a], slope[a] = (min(share, cap[a]), scale) if share > floor[a] else (floor[a], 0.0)
             left -= need[a] - floor[a]
-            capped |= share > cap[a] + 1e-15
+            capped |= share > cap[a] * (1 + 1e-15)
         if last:
             return kappa, shortfall, need, low
         if capped or left < 0:
@@ -170,6 +170,10 @@ def _root(
     """
     low, high = max(1e-300, 0.0 if math.isnan(y) else y), room
     d = hint if low < hint < high else high
+    # Near 0, D is d²/spread. From far above its root, Newton would only halve d at each step.
+    spread = (4 if kind == _HELLINGER else 2) * down * up
+    near = target * spread if math.isnan(y) else 2 * max(y, 0.0) + math.sqrt(target * spread)
+    d = 2 * near if low < 2 * near < d else d
     for _ in range(200):
         value, first, second = _divergence(kind, d, down, up)
         if not math.isnan(y):

@@ -31,6 +31,9 @@ def settle(p: Floats, floor: Floats, cap: Floats) -> Floats:
     p = np.minimum(np.maximum(p, floor), cap)
     missing = 1.0 - total(p)
     if abs(missing) < 1e-15:
+        top = p.argmax()
+        if floor[top] <= p[top] + missing <= cap[top] and p[top] > 0.75:
+            p[top] += missing  # So that a decision with all the mass has exactly 1.
         return p
     room = np.minimum(cap - p, p) if missing > 0 else p - floor
     if missing > max(total(room), 1e-13):
