@@ -19,7 +19,7 @@ from gapweight.schemas.parse import Job
 from gapweight.schemas.reply import Decision
 from gapweight.schemas.request import DecideRequest, Query
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.spanner import Found, PlannedPolicies, Spanners
+from gapweight.solvers.spanner import Found, PlannedPolicies, Search, Spanners
 
 _ORACLE = ("model", "oracle")
 
@@ -98,7 +98,10 @@ class _OraclePlanner:
     def greedy(self, step: int) -> Found:
         return self._found(step, [self.best])
 
-    def plan(self, step: int, directions: Floats, prices: Floats) -> Found:
+    def searches(self) -> list[Search]:
+        return [self._plan]
+
+    def _plan(self, step: int, directions: Floats, prices: Floats) -> Found:
         questions = zip(directions, prices.tolist(), strict=True)
         return self._found(step, [self._ask(step, *question) for question in questions])
 

@@ -90,7 +90,8 @@ class LinearBandit:
         (early, before), (late, p) = recent[0], recent[-1]
         if late < 1.001 * early:
             return p
-        moving = ((before > self.floor) & (p > self.floor) & (p < self.cap)).nonzero()[0]
+        free = (p > self.floor) & ((p < self.cap) | (p == 1))
+        moving = (free & (before > self.floor)).nonzero()[0]
         powers = np.log(p[moving] / before[moving]) / math.log(late / early)
         guess = p[moving] * (gamma / late) ** np.clip(powers, -2, 1)
         return self._redistributed(p, moving, guess)

@@ -6,6 +6,7 @@ is each action's shortfall. All the directions of one call share each matrix pro
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,9 @@ from scipy.sparse import csr_array
 
 from gapweight.solvers.compiled import Floats, Ints, kernel
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.mdp import MDP, Plan
+from gapweight.solvers.mdp import MDP, Plan, occupancy
 from gapweight.solvers.span import whiten
-from gapweight.solvers.spanner import Found
+from gapweight.solvers.spanner import Found, Search
 
 Matrix = Floats | csr_array
 Actions = NDArray[np.int32]
@@ -51,7 +52,8 @@ class MDPPlanner:
         """[d][S·A]: takes a function of state and action to its least-squares coefficients."""
         self.layers = [self._layer(h) for h in range(min(mdp.layers, mdp.horizon - 1))]
         self.table = best.policy.astype(np.int32)
-        self.greedy_features = self._follow(self.table[:, :, None].copy(), True)[0]
+        self.arrivals = occupancy(mdp, best.policy, deadline)
+        """[H][S]: where the greedy policy acts."""
 
     def misfit(self, return_range: float) -> float:
         """Σ_h ε_h, where ε_h bounds how far r_h + P_h·V is from linear, for any values V."""
@@ -62,60 +64,63 @@ class MDPPlanner:
         return float(errors.mean()) * self.horizon + return_range * moves
 
     def greedy(self, step: int) -> Found:
-        return Found(self.greedy_features[step], np.zeros(1), lambda _: self.table.tobytes())
+        features = self.arrivals[step] @ self.features[self._greedy_pairs(step)]
+        return Found(features[None], np.zeros(1), lambda _: self.table.tobytes())
 
-    def plan(self, step: int, directions: Floats, prices: Floats) -> Found:
-        size = max(_BLOCK_NUMBERS // len(self.features), 32)
-        routes, features, gaps = [], [], []
-        for start in range(0, len(prices), size):
-            block = slice(start, start + size)
-            routes.append(self._induct(step, directions[block], prices[block]))
-            reached, gap = self._follow(routes[-1], False)
-            features.append(reached[-1])
-            gaps.append(gap)
+    def searches(self) -> list[Search]:
+        """Leave the greedy policy at the step itself, and then at any step up to it."""
+        return [partial(self._search, 1), partial(self._search, self.horizon)]
+
+    def _search(self, depth: int, step: int, directions: Floats, prices: Floats) -> Found:
+        steps = range(max(step + 1 - depth, 0), step + 1)
+        size = max(_BLOCK_NUMBERS // len(self.features), 64)
+        blocks = [slice(start, start + size) for start in range(0, len(prices), size)]
+        routes = [self._induct(steps, directions[block], prices[block]) for block in blocks]
+        features, gaps = zip(*(self._follow(steps, route) for route in routes), strict=True)
 
         def policy(index: int) -> bytes:
             table = self.table.copy()
-            table[: step + 1] = routes[index // size][:, :, index % size]
+            table[steps.start : steps.stop] = routes[index // size][:, :, index % size]
             return table.tobytes()
 
         return Found(np.concatenate(features), np.concatenate(gaps), policy)
 
-    def _induct(self, step: int, directions: Floats, prices: Floats) -> Actions:
-        """[step + 1][S][n]: the best actions for each direction."""
-        routes = np.empty((step + 1, len(self.mdp.initial), len(prices)), np.int32)
+    def _induct(self, steps: range, directions: Floats, prices: Floats) -> Actions:
+        """[steps][S][n]: the best actions for each direction."""
+        routes = np.empty((len(steps), len(self.mdp.initial), len(prices)), np.int32)
         ahead, values = self.features @ directions.T, np.empty(routes.shape[1:])
         ties = 1e-14 * np.abs(directions).sum(axis=1)
-        for h in range(step, -1, -1):
+        for h, actions in zip(reversed(steps), routes[::-1], strict=True):
             self.deadline.check()
-            _choose(
-                ahead, self.best.shortfalls[h], self.best.policy[h], prices, ties, routes[h], values
-            )
+            shortfalls, greedy = self.best.shortfalls[h], self.best.policy[h]
+            _choose(ahead, shortfalls, greedy, prices, ties, actions, values)
             ahead = values
-            for factor in reversed(self._at(h - 1).factors if h else ()):
+            for factor in reversed(self._at(h - 1).factors if h > steps.start else ()):
                 ahead = factor @ ahead
         return routes
 
-    def _follow(self, routes: Actions, every_step: bool) -> tuple[list[Floats], Floats]:
-        """The routes' features [n][d] at the last step or at every one, and their gaps [n].
+    def _follow(self, steps: range, routes: Actions) -> tuple[Floats, Floats]:
+        """The routes' features [n][d] at the last step, and their gaps [n].
 
         Where a route cannot arrive, its action becomes the greedy one.
         """
         count = routes.shape[2]
-        mass = np.repeat(self.mdp.initial[:, None], count, axis=1)
-        visits, gaps, reached = np.empty((len(self.features), count)), np.zeros(count), []
-        for h in range(len(routes)):
+        mass, least = np.repeat(self.arrivals[steps.start][:, None], count, axis=1), 0.0
+        visits, gaps = np.empty((len(self.features), count)), np.zeros(count)
+        for h, actions in zip(steps, routes, strict=True):
             self.deadline.check()
-            least = 0.0
-            if h:
+            if h > steps.start:
                 mass, factors = visits, self._at(h - 1).factors
                 for factor in factors:
                     mass = factor.T @ mass
                 least = _LEAST_CHANCE * (len(factors) - 1)
-            _act(mass, least, self.best.shortfalls[h], self.best.policy[h], routes[h], visits, gaps)
-            if every_step or h == len(routes) - 1:
-                reached.append(visits.T @ self.features)
-        return reached, gaps
+            _act(mass, least, self.best.shortfalls[h], self.best.policy[h], actions, visits, gaps)
+        return visits.T @ self.features, gaps
+
+    def _greedy_pairs(self, step: int) -> Ints:
+        _, states, actions = self.mdp.shape
+        pairs: Ints = np.arange(states) * actions + self.best.policy[step]
+        return pairs
 
     def _at(self, step: int) -> Layer:
         return self.layers[step % len(self.layers)]

@@ -19,6 +19,7 @@ from gapweight.solvers.compiled import Bools, Floats, Ints, kernel, vector_kerne
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.errors import SolverFailure
 from gapweight.solvers.logdet_steps import exchange, newton
+from gapweight.solvers.simplex import settle
 
 _ROUNDS = 500
 _NEWTON_POINTS = 1500
@@ -52,6 +53,8 @@ def maximise(program: Program, start: Floats, tolerance: float, deadline: Deadli
     p, excess = start.copy(), np.empty(len(start))
     at_floor, worst = _moment(points, floor), np.inf
     for _ in range(_ROUNDS):
+        if abs(p.sum() - 1) > 1e-13:  # Steps across many orders of magnitude can leak mass.
+            p = settle(p, floor, cap)
         whitener = _whitener(at_floor + _moment(points, p - floor))
         leverage = _leverage(points, whitener, deadline)
         if _is_optimal(leverage, rewards, floor, cap, p, tolerance, excess):

@@ -50,6 +50,11 @@ class Found(NamedTuple):
         return Found(features, np.concatenate((self.gaps, other.gaps)), policy)
 
 
+Search = Callable[[int, Floats, Floats], Found]
+"""Takes a step, directions [n][d] and prices [n]. For each pair, it seeks the policy with the
+largest <θ, X_step> - price·gap."""
+
+
 class Planner(Protocol):
     horizon: int
     dimension: int
@@ -57,8 +62,8 @@ class Planner(Protocol):
     def greedy(self, step: int) -> Found:
         """The best policy under the estimate."""
 
-    def plan(self, step: int, directions: Floats, prices: Floats) -> Found:
-        """For each of directions [n][d], the policy that maximises <θ, X_step> - price·gap."""
+    def searches(self) -> list[Search]:
+        """The last is exact. Any before it are quick guesses, which leave it less to do."""
 
 
 class Spanners(NamedTuple):
@@ -104,25 +109,27 @@ class PlannedPolicies:
     def _reach(self, step: int) -> _Reach:
         """Plan along the directions that no policy found so far has, until none has any."""
         pool, width = self.planner.greedy(step), self.planner.dimension
-        axes, pivots, size = np.eye(width), np.zeros(0, np.int64), 0.0
+        searches, axes, rank, size = self.planner.searches(), np.eye(width), 0, 0.0
         for _ in range(width + _ROUNDS):
-            missing = axes[:, len(pivots) :].T
-            if len(missing):
-                found = self._plan_both_ways(step, missing, np.zeros(1))
-                size = max(size, float(np.abs(found.features).max()))
-            if not len(missing) or np.abs(found.features @ missing.T).max() <= _ROUND_OFF * size:
-                return _Reach(axes[:, : len(pivots)] / (size or 1.0), pool)
+            if rank == width or not searches:
+                return _Reach(axes[:, :rank] / (size or 1.0), pool)
+            missing = axes[:, rank:].T
+            found = _both_ways(searches[0], step, missing, np.zeros(1))
+            size = max(size, float(np.abs(found.features).max()))
+            if np.abs(found.features @ missing.T).max() <= _ROUND_OFF * size:
+                del searches[0]
+                continue
             pool = pool.join(found)
             ones = np.ones(len(pool.gaps))
             pivots = triangulate(pool.features / size, ones, _ROUND_OFF / 2 * ones, self.deadline)
             axes = np.linalg.qr(pool.features[pivots].T / size, mode="complete").Q
-            pool = pool.take(np.union1d(pivots, 0))
+            pool, rank = pool.take(np.union1d(pivots, 0)), len(pivots)
         raise SolverFailure("the planner's answers have no stable span; it must plan exactly")
 
     def _spanner(self, step: int, eta: float) -> tuple[Found, Floats]:
         """The spanner, and the bounds C [r] on its coefficients."""
         axes, pool = self.steps[step]
-        rank, last_knot = axes.shape[1], 1.0
+        searches, last_knot = self.planner.searches(), 1.0
         shrunk = _shrunk(pool, eta) @ axes
         ones = np.ones(len(shrunk))
         chosen = triangulate(shrunk.copy(), ones, 0 * ones, self.deadline)
@@ -131,21 +138,24 @@ class PlannedPolicies:
             functionals = (axes @ np.linalg.inv(_shrunk(members, eta) @ axes)).T
             last_knot = max(last_knot, 1 + eta * float(members.gaps.max()))
             slopes = _slopes(last_knot)
-            found = self._plan_both_ways(step, functionals, eta * slopes)
-            bounds = _coefficient_bounds(found, functionals, slopes, eta)
-            if np.abs(_shrunk(found, eta) @ functionals.T).max() <= _SWAP:
+            found = _both_ways(searches[0], step, functionals, eta * slopes)
+            settled = np.abs(_shrunk(found, eta) @ functionals.T).max() <= _SWAP
+            if settled and len(searches) > 1:
+                del searches[0]
+            elif settled:
+                bounds = _coefficient_bounds(found, functionals, slopes, eta)
                 if bounds.max() <= 2:
                     return members, bounds
                 last_knot *= float(bounds.max()) ** 2
-            pool, chosen = members.join(found), np.arange(rank)
+            pool, chosen = members.join(found), np.arange(len(chosen))
             shrunk = _shrunk(pool, eta) @ axes
         raise SolverFailure("the spanner did not converge; the planner must plan exactly")
 
-    def _plan_both_ways(self, step: int, directions: Floats, prices: Floats) -> Found:
-        """The plans for each sign, direction and price, nested in that order."""
-        signed = np.concatenate((directions, -directions))
-        repeated = np.repeat(signed, len(prices), axis=0)
-        return self.planner.plan(step, repeated, np.tile(prices, len(signed)))
+
+def _both_ways(search: Search, step: int, directions: Floats, prices: Floats) -> Found:
+    """The plans for each sign, direction and price, nested in that order."""
+    signed = np.concatenate((directions, -directions))
+    return search(step, np.repeat(signed, len(prices), axis=0), np.tile(prices, len(signed)))
 
 
 def _shrunk(found: Found, eta: float) -> Floats:
