@@ -86,15 +86,19 @@ class LinearBandit:
             yield self._certify(p, design.leverage if basis.complete else None, gamma)
 
     def _predict(self, recent: deque[tuple[float, Floats]], gamma: float) -> Floats:
-        """Continue each probability as a power of γ, as those of inverse gap weighting tend to."""
+        """Continue each 1/p as a straight line in γ, which it nearly is in inverse gap weighting."""
         (early, before), (late, p) = recent[0], recent[-1]
         if late < 1.001 * early:
             return p
         free = (p > self.floor) & ((p < self.cap) | (p == 1))
         moving = (free & (before > self.floor)).nonzero()[0]
-        powers = np.log(p[moving] / before[moving]) / math.log(late / early)
-        guess = p[moving] * (gamma / late) ** np.clip(powers, -2, 1)
-        return self._redistributed(p, moving, guess)
+        if len(moving) < 2:
+            return p
+        shares = p[moving]
+        growth = (1 - shares / before[moving]) * ((gamma - late) / (late - early))
+        mass = shares.sum()
+        inverses = mass / shares * np.clip(1 + growth, 0.5, 100)
+        return self._redistributed(p, moving, mass * igw.weigh(inverses - inverses.min(), 1.0))
 
     def _rewards(self, gamma: float) -> Floats:
         """-4γ·gap, measured from the last arm that greedy play fills, so that no digit is lost.
