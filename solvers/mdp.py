@@ -96,6 +96,13 @@ def visits(mdp: MDP, policy: Floats, deadline: Deadline) -> Floats:
     return result
 
 
+def normalised(shortfalls: Floats) -> tuple[Floats, float]:
+    """Δ as shares of the largest, with 0 for unavailable actions, and that largest (or 1)."""
+    finite = np.where(shortfalls < np.inf, shortfalls, 0.0)
+    largest = float(finite.max()) or 1.0
+    return finite / largest, largest
+
+
 def reachable(mdp: MDP, deadline: Deadline) -> Bools:
     """[H][S]: whether some policy has a chance of acting in each state at each step."""
     result = np.zeros((mdp.horizon + 1, len(mdp.initial)), np.bool_)

@@ -8,8 +8,8 @@ followed by a. If the route arrives with chance x and gives up g, the ratio is
 1/((base + g)/x + Δ_h(s, a)), so one route serves every action: the one with most x/(base + g).
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,9 @@ from numpy.typing import NDArray
 from gapweight.solvers.compiled import Bools, Floats, Ints, Words, kernel, vector_kernel
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.mdp import MDP, Plan, occupancy, plan, reachable
+
+SHORT = 1e-11
+"""A solution from HiGHS is replaced where its ratio is this far, relatively, below the best."""
 
 
 class Cover(NamedTuple):
@@ -42,6 +45,20 @@ class Survey(NamedTuple):
     """[H][S], under the greedy policy."""
     codes: Words
     """[H][S][A]: 64 scrambled bits for each action but the greedy one, which has 0."""
+
+
+class Covers(Protocol):
+    """A solver, prepared for one MDP."""
+
+    land: Survey
+    value: float
+    """The best expected return, which gaps are measured from."""
+
+    def cover(self, base: float) -> Cover:
+        """The cover whose policies have the most d_h(s, a)/(base + gap)."""
+
+    def covers(self, bases: list[float]) -> Iterator[Cover]:
+        """The cover at each of `bases`, which are in order."""
 
 
 class Routes(NamedTuple):
@@ -99,6 +116,14 @@ def cover_of(land: Survey, routes: Routes, tables: Callable[[Ints], Ints]) -> Co
         return np.where(member >= 0, routes.reach[:, None], 0.0).reshape(land.codes.shape)
 
     return Cover(gaps, member.reshape(land.codes.shape), visits, policies)
+
+
+def rough_gaps(land: Survey) -> Floats:
+    """A guess at a cover's gaps, with no search: those of single steps off the greedy policy."""
+    shortfalls = land.best.shortfalls
+    detours = land.reachable[:, :, None] & (land.codes != 0) & (shortfalls < np.inf)
+    reach = np.where(land.occupancy > 0, land.occupancy, 1.0)
+    return np.append(0.0, (reach[:, :, None] * shortfalls)[detours])
 
 
 @vector_kernel

@@ -22,25 +22,24 @@ class DynamicCovers:
     def __init__(self, mdp: MDP, deadline: Deadline) -> None:
         self.mdp, self.deadline = mdp, deadline
         self.land = land = survey(mdp, deadline)
-        self.value, self.shortfalls = land.best.value, land.best.shortfalls
+        self.value, shortfalls = land.best.value, land.best.shortfalls
         self.terrain = sweep.Terrain(
             *(mdp.starts, mdp.nexts, mdp.chances, *_columns(mdp)),
-            *(land.best.policy, self.shortfalls, land.reachable, land.occupancy, land.codes),
-            _least(self.shortfalls, land.best.policy, land.reachable),
+            *(land.best.policy, shortfalls, land.reachable, land.occupancy, land.codes),
+            _least(shortfalls, land.best.policy, land.reachable),
             not mdp.available.any(1).all(),
         )
         self.targets = land.reachable[1:].reshape(-1).nonzero()[0] + len(mdp.initial)
         """Those with a route to find: no choice is made before step 0."""
 
     def cover(self, base: float) -> Cover:
-        """The cover whose policies have the most d_h(s, a)/(base + gap)."""
         return self.assemble(self.routes(base))
 
     def covers(self, bases: list[float]) -> Iterator[Cover]:
-        """The cover at each of `bases`, which are in order.
+        """A route that is best at two bases is best between them.
 
-        A route that is best at two bases is best between them. So solve at the ends, then halve
-        the list, and look again only at the targets whose routes differ on the two sides.
+        So solve at the ends, then halve the list, and look again only at the targets whose routes
+        differ on the two sides.
         """
 
         def between(low: int, left: Routes, high: int, right: Routes) -> Iterator[Routes]:

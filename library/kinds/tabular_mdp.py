@@ -6,16 +6,23 @@ from functools import cached_property
 
 import numpy as np
 
-from gapweight.mdp import load_mdp
-from gapweight.problem import Fields, Problem, Solution
+from gapweight.mdp import by_step, load_mdp
+from gapweight.problem import Fields, Problem, Solution, allowed_gamma
+from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.guardrails import Scope
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
+from gapweight.schemas.limits import MAGNITUDE
 from gapweight.schemas.request import Query
 from gapweight.solvers import igw
+from gapweight.solvers.compiled import Floats
+from gapweight.solvers.crossing import find_crossing
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.mdp import plan
-from gapweight.solvers.pc_igw import Cover
+from gapweight.solvers.mdp import MDP, plan
+from gapweight.solvers.mdp_limit import Limit, LimitTooLow, restate
+from gapweight.solvers.pc_igw import Cover, Covers, eta_within, rough_gaps
 from gapweight.solvers.pc_igw_dp import DynamicCovers
+
+_GUIDED_TRIALS = 4
 
 
 class PolicyCover(Problem[TabularMDP]):
@@ -26,10 +33,8 @@ class PolicyCover(Problem[TabularMDP]):
     def __init__(self, query: Query[TabularMDP], scope: Scope, deadline: Deadline) -> None:
         self.query, self.model, self.deadline = query, query.model, deadline
         self.mdp = load_mdp(query.model, query.sign)
-        self.solver = DynamicCovers(self.mdp, deadline)
-        self.scale = 21 * (self.model.horizon * (self.model.return_range or 1.0)) ** 2
-        """Proposition 5.6 certifies a weight of η at γ = scale·η."""
-        self.gamma_per_eta = self.scale if query.chosen_strategy == "pc_igw_theory" else 1.0
+        self.solver = _solver(query, self.mdp, deadline)
+        self.gamma_per_eta = query.model.gamma_per_eta(query.chosen_strategy)
 
     def solve(self, gamma: float) -> Solution:
         return self._weigh(gamma, self.solver.cover(self._base(gamma)))
@@ -38,10 +43,51 @@ class PolicyCover(Problem[TabularMDP]):
         return map(self._weigh, gammas, self.solver.covers([self._base(g) for g in gammas]))
 
     def typical_gamma(self) -> float:
-        shortfalls = self.solver.shortfalls
-        losses = shortfalls[(shortfalls > 0) & (shortfalls < np.inf)]
-        spread = float(losses.mean()) if losses.size else 1.0
-        return self.gamma_per_eta * shortfalls.size / spread
+        gaps = rough_gaps(self.solver.land)
+        return self.gamma_per_eta * len(gaps) / (float(gaps.mean()) or 1.0)
+
+    def within_budget(self, budget: float, deadline: Deadline) -> tuple[float, Solution]:
+        """Each trial's routes, held fixed, say where the next should be. A few trials suffice."""
+        gaps, last = {}, {}
+
+        def trial(gamma: float) -> Cover:
+            cover = self.solver.cover(self._base(gamma))
+            solution = self._weigh(gamma, cover)
+            gaps[gamma] = solution.expected_gap
+            if solution.expected_gap <= budget:
+                last.clear()
+                last[gamma] = solution
+            return cover
+
+        def gap_at(gamma: float) -> float:
+            if gamma not in gaps:
+                trial(gamma)
+            return gaps[gamma]
+
+        lowest = self.crossing(lambda _: 0.0, budget)
+        aim = budget * (1 - self.budget_tolerance / 2)
+
+        def propose(fixed: Floats) -> float:
+            return allowed_gamma(max(self.gamma_per_eta * eta_within(fixed, aim), lowest))
+
+        gamma, misses = propose(rough_gaps(self.solver.land)), []
+        while len(misses) < _GUIDED_TRIALS and gamma not in gaps and gamma < MAGNITUDE:
+            proposed = propose(trial(gamma).gaps)
+            close = gaps[gamma] >= budget * (1 - self.budget_tolerance)
+            if gamma in last and (close or gamma == lowest):
+                return gamma, last[gamma]
+            misses.append((gamma, proposed))
+            gamma = allowed_gamma(max(_extrapolate(misses), lowest))
+        over = [each for each, gap in gaps.items() if gap > budget]
+        if over and last:  # The gap jumps over the budget where the cover changes.
+            (under,) = last
+            span = sorted((under, min(over, key=lambda each: abs(math.log(each / under)))))
+            gamma = find_crossing(
+                gap_at, budget, span[0], (span[0], span[1]), self.budget_tolerance
+            )
+        else:
+            gamma = self.crossing(gap_at, budget)
+        return gamma, last.get(gamma) or self.solve(gamma)
 
     def _base(self, gamma: float) -> float:
         """2HSA/η, kept clear of overflow."""
@@ -66,7 +112,8 @@ class PolicyCover(Problem[TabularMDP]):
 
     def _certificate(self, gamma: float) -> tuple[float | None, float]:
         """min(R, 95·H³·S·A·R²/Γ), and the Γ = 21·H²·R²·η at which it holds."""
-        width, certified = self.model.return_range, gamma * (self.scale / self.gamma_per_eta)
+        width = self.model.return_range
+        certified = gamma * (self.model.gamma_per_eta("pc_igw_theory") / self.gamma_per_eta)
         if width is None or self.model.cost_limit is not None or certified == math.inf:
             return None, gamma
         if not self._fits_range:
@@ -91,6 +138,39 @@ class PolicyCover(Problem[TabularMDP]):
         if "cover" in self.query.included:
             fields["cover"] = {"member": cover.member, "occupancy": cover.occupancy()}
         return fields
+
+
+def _solver(query: Query[TabularMDP], mdp: MDP, deadline: Deadline) -> Covers:
+    """Pyomo and HiGHS load only for a request that needs them."""
+    if query.model.cost_limit is not None:
+        from gapweight.solvers.pc_igw_limited import LimitedCovers
+
+        return LimitedCovers(mdp, load_limit(query.model, mdp, deadline), deadline)
+    if query.solver == "lp":
+        from gapweight.solvers.pc_igw_lp import LinearCovers
+
+        return LinearCovers(mdp, deadline)
+    return DynamicCovers(mdp, deadline)
+
+
+def load_limit(model: TabularMDP, mdp: MDP, deadline: Deadline) -> Limit:
+    """The model's cost limit, which some policy must meet."""
+    assert model.costs is not None
+    assert model.cost_limit is not None
+    try:
+        return restate(mdp, by_step(model.costs, mdp.available), model.cost_limit, deadline)
+    except LimitTooLow as error:
+        message = f"cannot be met: the least expected cost possible is {error.least:.15g}"
+        raise InvalidRequest.at(("model", "cost_limit"), message) from None
+
+
+def _extrapolate(misses: list[tuple[float, float]]) -> float:
+    """The γ that would propose itself, by a secant in log γ through the last two trials."""
+    gamma, proposed = misses[-1]
+    if len(misses) < 2:
+        return proposed
+    slope = math.log(proposed / misses[-2][1]) / (math.log(gamma / misses[-2][0]) or 1.0)
+    return float(gamma * (proposed / gamma) ** (1 / (1 - slope))) if -2 < slope < 0.3 else proposed
 
 
 prepare = PolicyCover

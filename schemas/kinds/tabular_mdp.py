@@ -2,12 +2,13 @@
 
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.mdp import MDPModel, StepTable
-from gapweight.schemas.request import Query
+from gapweight.schemas.mdp import MDPModel, SparseTransitions, StepTable
+from gapweight.schemas.request import DecideRequest, Query
 from gapweight.schemas.strict import Number
 
 _OPTIONS = frozenset({"regret_budget", "solver"})
@@ -60,6 +61,11 @@ class TabularMDP(MDPModel):
             "regret_budget": 0.05,
             "include": ["policies", "cover"],
         },
+        "The linear program": {"model": _CHAIN, "gamma": 100, "solver": "lp"},
+        "A cost limit": {
+            "model": {**_FUNNEL, "costs": [[0, 1], [0, 1], [0, 0]], "cost_limit": 0.5},
+            "gamma": 200,
+        },
     }
 
     def options(self, strategy: str) -> frozenset[str]:
@@ -75,8 +81,56 @@ class TabularMDP(MDPModel):
         """`dp` or `lp`, with `auto` resolved."""
         return "lp" if query.solver == "lp" or self.cost_limit is not None else "dp"
 
+    def gamma_per_eta(self, strategy: str) -> float:
+        """Proposition 5.6 certifies a weight of η at γ = 21·H²·R²·η. `pc_igw` takes η = γ."""
+        return 1.0 if strategy == "pc_igw" else 21 * (self.horizon * (self.return_range or 1)) ** 2
+
     def cost(self, query: Query[Any]) -> Cost:
-        return self.loading_cost()
+        """Routes are costed with nothing pruned, which slow mixing or tied actions can cause."""
+        horizon, states, actions = self.sizes[:3]
+        pairs, entries = self._in_play()
+        targets, table = horizon * states, horizon * states
+        sweep = (targets + 32) * horizon * (0.25 * entries + 1.5 * pairs + 1.5 * states)
+        work, memory, reply = self.loading_cost()
+        work += 150_000 + 60 * self.sizes.triples + sweep
+        memory += 12 * self.sizes.entries + 120 * self.sizes.triples + 900 * targets
+        memory += 256 * states * actions
+        policies = horizon * pairs + 1
+        if self.solver(query) == "lp":
+            statement = self.statement_cost()
+            programs = targets if self.cost_limit is None else 3 * policies
+            pivots = 10 + targets / 2
+            solves = programs * (300_000 + pivots * (2 * horizon * entries + 30 * policies))
+            work += statement.work + solves
+            memory += statement.memory + 8 * programs * table
+        if self.cost_limit is not None:
+            table *= actions
+            work *= 1 if isinstance(query, DecideRequest) else 1 / self.curve_solves
+        reply = 2 * policies + table
+        if "cover" in query.included:
+            reply += 2 * self.sizes.triples
+        if "policies" in query.included:
+            reply += policies * table
+            work += actions * sweep / 2 + 10 * policies * table
+            memory += 24 * policies * table
+        return Cost(work, memory, reply)
+
+    def statement_cost(self) -> Cost:
+        """Stating the LP in Pyomo, and compiling or writing it."""
+        pairs, entries = self._in_play()
+        terms = self.horizon * (entries + 10 * pairs + 10 * self.sizes.states + 300)
+        return Cost(5e6 + 5000 * terms, 1e7 + 400 * terms, 0)
+
+    def _in_play(self) -> tuple[int, float]:
+        """The available pairs of state and action, and their transitions in one step."""
+        sizes, moves, available = self.sizes, self.transitions, self.available
+        if available is None:
+            return sizes.states * sizes.actions, sizes.entries / sizes.layers
+        if isinstance(moves, SparseTransitions):
+            read = available[moves.state, moves.action]
+        else:
+            read = (moves != 0) & available[:, :, None]
+        return int(np.count_nonzero(available)), int(np.count_nonzero(read)) / sizes.layers
 
     @model_validator(mode="after")
     def _check_costs(self) -> Self:
