@@ -86,7 +86,7 @@ class LinearBandit:
             yield self._certify(p, design.leverage if basis.complete else None, gamma)
 
     def _predict(self, recent: deque[tuple[float, Floats]], gamma: float) -> Floats:
-        """Continue each 1/p as a straight line in γ, which it nearly is in inverse gap weighting."""
+        """Continue each 1/p as a straight line in γ, as it nearly is in inverse gap weighting."""
         (early, before), (late, p) = recent[0], recent[-1]
         if late < 1.001 * early:
             return p
