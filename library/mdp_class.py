@@ -123,7 +123,6 @@ def _reward_distances(first: Floats, second: Floats, law: RewardLaw, sigma: floa
         ones, zeros = np.sqrt(first) - np.sqrt(second), np.sqrt(1 - first) - np.sqrt(1 - second)
         return np.asarray(np.minimum(ones**2 + zeros**2, 2.0))
     if law == "gaussian":
-        return np.asarray(
-            -2 * np.expm1(-((np.minimum(abs(first - second), 40 * sigma) / sigma) ** 2) / 8)
-        )
+        apart = np.minimum(np.abs(first - second), 40 * sigma) / sigma
+        return np.asarray(-2 * np.expm1(apart**2 / -8))
     return np.asarray(2.0 * (first != second) * (law == "deterministic"))

@@ -18,7 +18,7 @@ from gapweight.solvers.polytope import Cells, Polytope, balanced, guarantee, wor
 _PASSES = 4
 _CLOSE = 1e-3
 """The program is rescaled and solved again until value and lower are this close, relatively."""
-_NUDGES = (1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3)
+_NUDGES = (0.0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3)
 
 
 class Certified(NamedTuple):
@@ -55,7 +55,7 @@ class ConeSolver:
         for attempt in range(_PASSES):
             if best[1] <= lower * (1 + 1e-12):
                 break
-            size = best[1] if np.isfinite(best[1]) else weighted @ gaps + len(gaps) / gamma
+            size = best[1] if np.isfinite(best[1]) else float(weighted @ gaps) + len(gaps) / gamma
             sizes = Sizes.near(polytope, cells, gamma, guess, size)
             saddle = cone_program.solve(
                 polytope, cells, sizes, self.bounds, attempt > 0, self.deadline
@@ -90,20 +90,20 @@ class ConeSolver:
         for p in candidates:
             closed = balanced(self.polytope, self.cells, p, y, self.bounds[1] == 0)
             value = worst_case(self.polytope, self.cells, gamma, p, closed)
-            if value < best[1] * (1 - 1e-7) or np.isinf(best[1]):
+            if value < best[1] * (1 - 1e-6) or np.isinf(best[1]):
                 best = p, value
         return best
 
     def _repairs(self, p: Floats, guess: Floats) -> Iterator[Floats]:
-        """p without its specks, p itself, and p with its small entries raised.
+        """p without its specks, and then p itself, each with its small entries raised by steps.
 
         A term goes as 1/q, so round-off downwards in a small entry costs far more than upwards.
         """
         floor = self.bounds[0]
-        yield simplex.settle(np.where(p - floor < 1e-6 * guess, floor, p), *self.bounds)
-        yield p
-        for nudge in _NUDGES:
-            yield simplex.settle(p + nudge * (p + guess) * (p < 0.05), *self.bounds)
+        clean = np.where(p - floor < 1e-6 * guess, floor, p)
+        for base, step in ((clean, clean - floor), (p, p + guess)):
+            for nudge in _NUDGES:
+                yield simplex.settle(base + nudge * step * (p < 0.05), *self.bounds)
 
     def _lower(self, gamma: float, saddle: Saddle) -> float:
         """The dual's value, less twice what its members gain by round-off outside the rows."""
@@ -114,6 +114,6 @@ class ConeSolver:
             excess = 2 * float(prior @ (y * np.maximum(outside, 0.0)).sum(axis=1))
         values = [
             guarantee(polytope, self.cells, gamma, prior, deltas * (1 - nudge), self.bounds)
-            for nudge in (0.0, *_NUDGES)
+            for nudge in _NUDGES
         ]
         return float(np.fmax.reduce([0.0, *(np.array(values) - excess)]))

@@ -138,7 +138,7 @@ class GameSolver:
             value, lower = float(payoffs.max()), game.least(costs)
             if value - lower <= _TOLERANCE * unit:
                 return Equilibrium(p, prior, value, min(lower, value))
-            if (binding := np.count_nonzero(prior)) > _MOST_FOLLOWED:
+            if (binding := int(np.count_nonzero(prior))) > _MOST_FOLLOWED:
                 break
             rows = _grown(rows, prior > 0, payoffs, 20 + 2 * binding)
             inside = (p > game.floor) & (p < game.cap)
@@ -151,7 +151,7 @@ class GameSolver:
             x, duals = pivoting.reoptimise(
                 block[:, columns], -(block @ fixed), self.room[columns], x, prior[rows] > 0
             )
-            if not (np.abs(x).max() < 2 and 0.5 < duals.max() * len(rows) and duals.max() < 2):
+            if not (np.abs(x).max() < 2 and 0.5 / len(rows) < duals.max() < 2):
                 break
             fixed[columns] += x
             p, prior = simplex.settle(fixed, game.floor, game.cap), self._prior(rows, duals, 0.0)

@@ -61,10 +61,10 @@ class WorkingSet:
 
     def solve(self) -> Vertex:
         """The optimum, or where round-off keeps HiGHS from proving one, its last vertex."""
-        if run(self.highs, self.deadline) != highspy.HighsModelStatus.kOptimal:
+        if self._run() != highspy.HighsModelStatus.kOptimal:
             checked(self.highs.clearSolver())  # Its scaling suffers from entries near 0.
             checked(self.highs.setOptionValue("simplex_scale_strategy", 0))
-            run(self.highs, self.deadline)
+            self._run()
         solution = self.highs.getSolution()
         values, duals = np.array(solution.col_value), -np.array(solution.row_dual)
         if not (solution.value_valid and solution.dual_valid and duals[1:].max() > 1e-7):
@@ -72,6 +72,16 @@ class WorkingSet:
         p = self.floor.copy()
         p[self.columns] += values[1:]
         return Vertex(p, values[0], duals[1:], duals[1:] @ self.entries + duals[0])
+
+    def _run(self) -> highspy.HighsModelStatus:
+        """In stretches, so that a large solve notices when its caller has gone."""
+        stretch = max(int(3e7 / (len(self.rows) * len(self.columns) + 1e4)), 100)
+        checked(self.highs.setOptionValue("simplex_iteration_limit", stretch))
+        for _ in range(1 + 50 * (len(self.rows) + len(self.columns)) // stretch):
+            status = run(self.highs, self.deadline)
+            if status != highspy.HighsModelStatus.kIterationLimit:
+                break
+        return status
 
 
 def _packed(lines: Floats, first: float) -> tuple[int, Ints, Ints, Floats]:

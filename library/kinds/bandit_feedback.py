@@ -27,7 +27,7 @@ class Feedback(Problem[Bandit]):
         else:
             reveals = Reveals.graph(scope.select(scope.select(np.asarray(graph)), 1))
         gaps, down, up = means.max() - means, means - self.arms.lower, self.arms.upper - means
-        unknowable = (reveals.under(1.0 * (bounds[1] > 0)) == 0) & np.isinf(down + up)
+        unknowable = (reveals.under(np.sign(bounds[1])) == 0) & np.isinf(down + up)
         if size > 1 and unknowable.any():
             arm = scope.select(np.arange(query.model.size()))[unknowable.argmax()]
             message = (

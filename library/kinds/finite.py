@@ -1,6 +1,6 @@
 """`finite`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -92,6 +92,7 @@ class Bayesian(FiniteClass):
         super().__init__(query, scope, deadline)
         regrets, weights = self.regrets, self.weights
         regret = weights @ regrets
+        self.rule: Callable[[float], Floats]
         if query.chosen_strategy == "bayes":
             information = _capped(posterior.information_on_best(self.family, regrets, weights))
             self.rule = lambda gamma: posterior.least(regret - gamma * information)

@@ -27,7 +27,8 @@ class Curve(Problem[Shaped]):
         points, means, lower, upper = (
             x[positions] for x in (model.points, model.means, *model.box())
         )
-        rules = {name: shapes.shape_rule(points, name) for name in sorted(model.shape or ())}
+        names: list[str] = sorted(model.shape or ())
+        rules = {name: shapes.shape_rule(points, name) for name in names}
         swing = np.inf
         if model.lipschitz is not None:
             rules["within `lipschitz`"] = shapes.lipschitz_rule(points, model.lipschitz)
@@ -39,7 +40,7 @@ class Curve(Problem[Shaped]):
             _refuse_misfits(rules, means, positions)
         self.means, rewards = means, query.sign * means
         down, up = (means - lower, upper - means)[:: int(query.sign)]
-        peaks = shapes.peaks(len(means), list(rules), query.sign)
+        peaks = shapes.peaks(len(means), names, query.sign)
         best = rewards.max() if peaks is None else rewards[peaks].max()  # Equal, but for round-off.
         gaps, slack = np.maximum(best - rewards, 0.0), np.maximum(rule.slack(means), 0.0)
         polytope = Polytope(

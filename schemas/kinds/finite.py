@@ -73,13 +73,14 @@ class Finite(ListedModel):
 
     def cost(self, query: Query[Any]) -> Cost:
         models, decisions = self.models.shape[:2]
-        work = 1e6 + 60.0 * self.models.size
+        work, memory = 1e6 + 60.0 * self.models.size, 80.0 * self.models.size
         if self.family == "gaussian" and self.weights is not None and self.divergence != "squared":
-            work += 3000.0 * (models + 5) * decisions
+            work, memory = work + 5000.0 * (models + 5) * decisions, memory + 5000.0 * models
         if query.chosen_strategy == "dec":
             binding = min(models, decisions)  # No more rows and columns than this can bind.
             work += 2e6 + 100.0 * models * decisions + 2e5 * binding + 25.0 * binding**3
-        return Cost(work, 80.0 * self.models.size + 5000.0 * models, models + decisions)
+            memory += 300.0 * binding**2
+        return Cost(work, memory, models + decisions)
 
     def check(self, query: Query[Any]) -> None:
         self._check_fields(query.chosen_strategy)
