@@ -18,7 +18,7 @@ Maker = Callable[[Generator], Problem]
 
 
 def river_swim(states: int = 6, horizon: int = 20) -> Episodes:
-    """Drifting left is sure, and pays 0.005 at the bank. The far right pays 1, against a current."""
+    """Going left is sure, and pays 0.005 at the bank. The far right pays 1, against a current."""
     moves, rewards = np.zeros((1, states, 2, states)), np.zeros((1, states, 2, 1))
     for state in range(states):
         left, right = max(state - 1, 0), min(state + 1, states - 1)

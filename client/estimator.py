@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -72,15 +73,16 @@ class BuiltIn:
         return Outcome(float(numbers("reward", feedback, 0)))
 
     def state(self) -> Document:
-        return {"settings": self.settings} | {name: getattr(self, name) for name in self.learned}
+        return {"settings": self.settings} | {
+            name: copy(getattr(self, name)) for name in self.learned
+        }
 
     def restore(self, state: Document) -> None:
         for name, value in self.settings.items():
             if json_line({name: value}) != json_line({name: state["settings"][name]}):
                 raise ValueError(f"the saved estimator was built with a different `{name}`")
         for name in self.learned:
-            value = state[name]
-            setattr(self, name, value.copy() if isinstance(value, np.ndarray) else value)
+            setattr(self, name, copy(state[name]))
 
 
 def read_array(name: str, value: Any, form: Array) -> NDArray[Any]:

@@ -59,6 +59,8 @@ class Learner:
     ) -> None:
         if not (seed is None or isinstance(seed, Integral)):
             raise InvalidRequest.at(("seed",), "must be a whole number")
+        if not (client is None or isinstance(client, Client)):
+            raise InvalidRequest.at(("client",), "must be a `Client`, as in Client(url)")
         if not (log is None or isinstance(log, DecisionLog)):
             raise InvalidRequest.at(("log",), "must be a `DecisionLog`, as in DecisionLog(path)")
         self.estimator, self.client, self.log = estimator, client, log
@@ -183,7 +185,7 @@ class Learner:
         learner.rounds, learner._events = state["rounds"], state["events"]
         learner._pending = {key: Trial(*trial) for key, *trial in state["pending"]}
         for line in read_lines(log.path) if log else ():
-            if line.get("run") == learner._run and line["event"] >= learner._events:
+            if line.get("run") == learner._run and line["event"] >= state["events"]:
                 learner._redo(line)
         return learner
 
@@ -211,8 +213,8 @@ class Learner:
     def _redo(self, line: Document) -> None:
         if line["event"] != self._events:
             raise ValueError(
-                f"the log lacks event {self._events} of this learner, but has later ones; "
-                "load a newer state, or save each time that you start a new log"
+                f"the log has event {line['event']} of this learner where {self._events} is due; "
+                "save whenever you start a new log, and run only one copy of a learner"
             )
         self._events += 1
         key = line["key"]

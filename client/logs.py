@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -110,7 +111,7 @@ def reward_line(key: str, reward: float, observation: Any = None) -> Document:
 
 
 def read_log(path: PathLike) -> Iterator[Logged]:
-    """Every decision in order, with its reward where one was logged. Only rewards stay in memory."""
+    """Every decision in order, with any reward. Only keys and rewards stay in memory."""
     latest: dict[tuple[str | None, str], int] = {}
     rewards: dict[int | None, float] = {}
     for position, line in enumerate(read_lines(path)):
@@ -136,7 +137,13 @@ def replay(path: PathLike, client: Client | None = None) -> list[str]:
 
 
 def read_lines(path: PathLike) -> Iterator[Document]:
-    """The whole lines of a log. What a crash cut short is skipped, and anything else refused."""
+    """The lines that count. A learner repeats an event's number only if its write failed late."""
+    for (run, _), lines in groupby(_whole_lines(path), lambda x: (x.get("run"), x.get("event"))):
+        yield from lines if run is None else list(lines)[-1:]
+
+
+def _whole_lines(path: PathLike) -> Iterator[Document]:
+    """What a crash cut short is skipped, and any other stray line refused."""
     with open(path, "rb") as file:
         for number, text in enumerate(file, 1):
             try:

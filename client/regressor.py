@@ -1,6 +1,7 @@
 """Any scikit-learn regressor as the estimator of a contextual bandit."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class SklearnEstimator(BuiltIn):
         self._layout = Layout(arms, dimension)
         self._online = hasattr(template, "partial_fit") and not refit
         self._warmup = whole("warmup", warmup)
-        self._fresh = lambda: clone(template)
+        self._fresh = partial(clone, template)
         self.settings = self._layout.settings | {
             "regressor": type(template).__name__,
             "refit": not self._online,

@@ -26,7 +26,7 @@ PRIOR_REWARDS = 1.5
 """How many imagined rewards, at the top of the range, each state and action starts with."""
 PRIOR_MOVES = 0.5
 """How many imagined moves, spread over all states, each starts with."""
-SCALE = 30.0
+SCALE = 150.0
 """γ = SCALE·S·A·√t/(the width of the reward range)."""
 
 _SAMPLING_PRIOR = 0.2

@@ -17,7 +17,7 @@ from gapweight.schemas.parse import parse
 from gapweight.schemas.request import DecideRequest
 from gapweight.solvers.deadline import Deadline
 
-SCALE = 1.0
+SCALE = 3.0
 """γ = SCALE·σ·√(K·t/log M), for rewards of standard deviation σ."""
 
 _LEAST_CHANCE = 1e-300  # So that no run of outcomes can leave every model with weight 0.

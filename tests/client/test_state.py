@@ -12,6 +12,10 @@ from tests.client.runs import CASES, advance
 FORMAT_1 = Path(__file__).parent / "format_1"
 
 
+def full(handle):
+    raise OSError("no space left")
+
+
 def load(name, path, **arguments):
     estimator = CASES[name].estimator() if name.startswith("sklearn") else None
     return Learner.load(path, estimator, **arguments)
@@ -55,8 +59,22 @@ def test_a_gap_between_state_and_log_is_refused(tmp_path):
         learner.decide()
         learner.log = new
         learner.decide()
-        with pytest.raises(ValueError, match="lacks event 0"):
+        with pytest.raises(ValueError, match="event 1 of this learner where 0 is due"):
             Learner.load(tmp_path / "state", log=new)
+
+
+def test_a_reward_whose_write_failed_is_counted_once(tmp_path, monkeypatch):
+    with DecisionLog(tmp_path / "log", sync=True) as log:
+        learner = Learner(CountEstimator(1), log=log)
+        learner.save(tmp_path / "state")
+        decision = learner.decide()
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", full)
+            with pytest.raises(OSError, match="no space"):
+                learner.update(decision, 3)
+        learner.update(decision, 5)
+        assert Learner.load(tmp_path / "state", log=log).estimator.sums.tolist() == [5]
+    assert [each.reward for each in read_log(tmp_path / "log")] == [5]
 
 
 def test_options_are_saved(tmp_path):
@@ -69,10 +87,6 @@ def test_a_failed_save_leaves_the_old_state(tmp_path, monkeypatch):
     learner = Learner(CountEstimator(3))
     learner.save(tmp_path / "state")
     learner.decide()
-
-    def full(handle):
-        raise OSError("no space left")
-
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="no space"):
         learner.save(tmp_path / "state")
