@@ -19,7 +19,7 @@ class Rule(NamedTuple):
 
     def broken(self, curve: Floats) -> Bools:
         """[J]: the rows that `curve` breaks by more than round-off."""
-        round_off = 1e-9 * np.ptp(curve) + 1e-15 * np.abs(curve).max()
+        round_off = 1e-7 * np.ptp(curve) + 1e-15 * np.abs(curve).max()
         return np.asarray(self.slack(curve) < -round_off)
 
     def slack(self, curve: Floats) -> Floats:

@@ -24,11 +24,13 @@ def comparisons() -> Iterator[Comparison]:
     for size, target in ((SIZES["usual"], 10), (SIZES["large"], 25)):
         model = _rates(rng, *size)
         work = f"`finite`, {size[0]:,} × {size[1]}"
-        ours = partial(gapweight.decide, model, gamma=GAMMA)
-        theirs = partial(_whole_lp, _payoffs(model["models"], model["estimate"]))
-        note = f"values differ by {abs(ours().certificate.value - theirs()):.0e}"
-        one = seconds(ours)
-        yield Comparison(work, "`linprog` on the whole LP", one, seconds(theirs), target, note)
+        central = model | {"estimate": model["models"].mean(axis=0)}
+        for name, case in ((work, model), (f"{work}, estimate at the class's mean", central)):
+            ours = partial(gapweight.decide, case, gamma=GAMMA)
+            theirs = partial(_whole_lp, _payoffs(case["models"], case["estimate"]))
+            note = f"values differ by {abs(ours().certificate.value - theirs()):.0e}"
+            times = seconds(ours), seconds(theirs, 0.5)
+            yield Comparison(name, "`linprog` on the whole LP", *times, target, note)
         gammas = [point.gamma for point in gapweight.analyze(model).curve]
         singles = [seconds(partial(gapweight.decide, model, gamma=each), 0.05) for each in gammas]
         curve = seconds(partial(gapweight.analyze, model))
