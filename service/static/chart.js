@@ -4,7 +4,8 @@ import { html, svg } from "./dom.js";
 import * as format from "./format.js";
 
 const HEIGHT = 210;
-const MARGIN = { top: 10, right: 22, bottom: 38, left: 58 };
+const LEAST_WIDTH = 240;
+const MARGIN = { top: 10, right: 28, bottom: 38, left: 58 };
 
 /** An axis is {ticks, share, value}: `share` maps a value into [0, 1], and `value` maps it back. */
 export function linearAxis(values) {
@@ -74,5 +75,6 @@ export function chart({ width, label, x, xTitle, y, yText, series, marker, onPic
 /** The width that a chart may take in `panel`. */
 export function innerWidth(panel) {
   const { paddingLeft, paddingRight } = getComputedStyle(panel);
-  return panel.clientWidth - parseFloat(paddingLeft) - parseFloat(paddingRight);
+  const width = panel.clientWidth - parseFloat(paddingLeft) - parseFloat(paddingRight);
+  return Math.max(width, LEAST_WIDTH);
 }

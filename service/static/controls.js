@@ -12,7 +12,7 @@ function dial(radio, name, loc, unit, show, hint) {
   const input = textInput(name, "", loc, { "aria-label": `${name} value`, oninput: choose });
   let [low, high, current] = [1, 1, 1];
   const slider = html("input", {
-    type: "range", max: SLIDER_STEPS, "aria-label": `${name} slider`,
+    type: "range", max: SLIDER_STEPS, disabled: true, "aria-label": `${name} slider`,
     oninput: () => set(low * (high / low) ** (slider.value / SLIDER_STEPS)),
   });
 
@@ -42,6 +42,7 @@ function dial(radio, name, loc, unit, show, hint) {
     },
     span(least, most) {
       [low, high] = [least, most];
+      slider.disabled = false;
       place();
     },
   };
@@ -55,7 +56,7 @@ export function createControls(preset) {
   const gamma = dial(radio(), "γ", "gamma", "plain", format.number,
     "As a rule, larger explores less.");
   const budget = preset.takesBudget && dial(radio(), "Budget", "regret_budget", preset.unit,
-    preset.amount, `The most that exploring may cost, ${preset.per}.`);
+    preset.amount, "The most that exploring may cost.");
   const floor = preset.takesFloor &&
     textInput("Floor", "", "guardrails", { placeholder: "none, or such as 5%" });
   const key = textInput("Draw key", "visitor-1", "key");

@@ -12,7 +12,8 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 /** For each cell, its expected visits and the action that is taken there most. */
 function wholeEpisode(policy, steps) {
   return policy[0].map((first, state) => {
-    const taken = ARROWS.map((_, a) => sum(policy.map((row, h) => (row[state] === a) * steps[h][state])));
+    const taken = ARROWS.map((_, a) =>
+      sum(policy.map((row, h) => (row[state] === a) * steps[h][state])));
     const most = Math.max(...taken);
     const weight = sum(steps.map((step) => step[state]));
     const text = weight && weight < 0.01 ? "<0.01" : weight.toFixed(2);

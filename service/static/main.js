@@ -68,10 +68,10 @@ async function update() {
   } catch (error) {
     if (signal.aborted) return;
     if (!(error instanceof Failure)) throw error;
-    setOutdated(true);
+    const faults = error.status === 422 ? locate(example.form, error.detail) : [];
+    refuse(example.form, faults);
     if (error.status === 401) access.ask();
-    else if (error.status === 422) refuse(example.form, locate(example.form, error.detail));
-    else report(error.message);
+    else if (!faults.length) report(error.message);
   }
   if (timer === null) main.ariaBusy = "false";
 }

@@ -17,6 +17,7 @@ const EXAMPLES = {
 export function readNumber(text, unit) {
   const trimmed = text.trim().replaceAll("−", "-");
   const bare = unit === "money" ? trimmed.replace(CURRENCY, "") : trimmed;
+  // "1,250%" is far likelier to mean 1.25% than 1250%, so it does not pass as grouped.
   if (/^[+-]?[\d.]*,\d+\s*%?$/.test(bare) && !GROUPED.test(bare.replace(/^[+-]/, ""))) {
     throw new Unreadable("use a point for decimals, and commas only between thousands");
   }

@@ -7,8 +7,8 @@ import * as format from "./format.js";
 import { lakeModel } from "./lake.js";
 import { createLakeView } from "./lake-view.js";
 
-const MOST_CELLS_A_SIDE = 10;
-const MOST_STEPS = 100;
+const MOST_CELLS_A_SIDE = 8;
+const MOST_STEPS = 50;
 
 const mapInput = html("textarea",
   { rows: 5, spellcheck: "false", "data-name": "Map", "data-loc": "model" },
@@ -40,7 +40,7 @@ export default {
     field(horizonInput, "Moves in an episode."),
     checkbox(slippery, "Slippery: two moves in three go sideways"),
   ],
-  gamma: 10000,
+  gamma: 100000,
   takesBudget: true,
   unit: "share",
   amount: format.percent,
@@ -49,7 +49,9 @@ export default {
   model(reader) {
     const map = mapInput.value.toUpperCase().replace(/[^\S\n]/g, "").split("\n").filter(Boolean);
     const [fault, horizon] = [mapFault(map), reader.number(horizonInput, "count")];
-    if (horizon > MOST_STEPS) reader.refuse(horizonInput, `the playground draws at most ${MOST_STEPS} steps`);
+    if (horizon > MOST_STEPS) {
+      reader.refuse(horizonInput, `the playground draws at most ${MOST_STEPS} steps`);
+    }
     if (fault) return reader.refuse(mapInput, fault);
     const model = lakeModel(map, slippery.checked, horizon);
     maps.set(model, map);

@@ -12,7 +12,7 @@ const prices = editableRows({
     { name: "Price", loc: (i) => `model.points.${i} model.upper.${i}` },
     { name: "Revenue a visitor", loc: (i) => `model.means.${i} model.lower.${i}` },
   ],
-  rows: [["4", "1.30"], ["6", "1.74"], ["8", "1.92"], ["10", "2.15"], ["12", "2.08"],
+  rows: [["4", "1.30"], ["6", "1.74"], ["8", "1.80"], ["10", "2.15"], ["12", "2.08"],
     ["14", "1.86"], ["16", "1.45"]],
   fresh: () => ["", ""],
 });
@@ -32,7 +32,7 @@ export default {
   name: "Price curve",
   slug: "price",
   about: "If revenue is concave in the price, each price tells of its neighbours, " +
-    "so far less exploring is needed.",
+    "so less exploring is needed.",
   inputs: [prices.element, checkbox(project, "Fit the nearest concave curve")],
   gamma: 10,
   takesBudget: true,

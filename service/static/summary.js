@@ -7,7 +7,7 @@ export function summary(preset, request, reply) {
   const { value, exact, gamma } = reply.certificate;
   const source = "gamma" in request ? "as sent"
     : "regret_budget" in request ? "found from the budget" : "set from the counts";
-  const scale = gamma === reply.gamma ? "" : ` at γ = ${format.number(gamma)}`;
+  const scale = gamma === reply.gamma ? "" : ` at γ\u00a0=\u00a0${format.number(gamma)}`;
   const claim = `${exact ? "the" : "bounds the"} worst case of regret − γ·divergence${scale}`;
   return [
     figure("gamma", "γ", format.number(reply.gamma), source),

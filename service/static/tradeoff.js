@@ -4,6 +4,11 @@ import { chart, innerWidth, linearAxis, logAxis } from "./chart.js";
 import { html, table } from "./dom.js";
 import * as format from "./format.js";
 
+const SERIES = [
+  { name: "Cost of exploring", style: "cost", key: "expected_gap" },
+  { name: "Certificate", style: "certificate", key: "value" },
+];
+
 /** Fills `panel`, and returns the function that draws a curve in it. */
 export function createTradeoff(panel) {
   const [plot, figures] = [html("div", {}), html("div", {})];
@@ -16,8 +21,8 @@ export function createTradeoff(panel) {
     const here = { ...reply, value: reply.certificate.value };
     const pairs = (points, name) =>
       points.filter((point) => point[name] !== null).map((point) => [point.gamma, point[name]]);
-    const series = [["Cost of exploring", "cost", "expected_gap"], ["Certificate", "certificate", "value"]]
-      .map(([name, style, key]) => ({ name, style, line: pairs(curve, key), dots: pairs([here], key) }));
+    const series = SERIES.map(({ name, style, key }) => (
+      { name, style, line: pairs(curve, key), dots: pairs([here], key) }));
     const points = series.flatMap(({ line, dots }) => [...line, ...dots]);
     const width = innerWidth(panel);
     plot.replaceChildren(chart({
