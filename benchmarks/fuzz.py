@@ -8,15 +8,13 @@ import math
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from http.client import HTTPConnection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.generated import Dice, request, spoiled_body
-from benchmarks.servers import started
+from benchmarks.servers import connected, started
 from gapweight.schemas import wire
 from gapweight.schemas.kinds import KINDS
 
@@ -43,15 +41,6 @@ def trial(kind: str, seed: int, wild: bool = True) -> Trial:
     if dice.chance(1 / 3 if wild else 0.1):
         return Trial(route, media_type, spoiled_body(made, media_type, dice))
     return Trial(route, media_type, wire.dumps(made, media_type))
-
-
-@contextmanager
-def connected(url: str) -> Iterator[HTTPConnection]:
-    connection = HTTPConnection(url.removeprefix("http://"), timeout=900)
-    try:
-        yield connection
-    finally:
-        connection.close()
 
 
 def attempt(connection: HTTPConnection, sent: Trial) -> tuple[int, Any]:

@@ -7,8 +7,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -41,6 +42,11 @@ class Server:
         return [
             int(c) for c in children if b"spawn_main" in Path(f"/proc/{c}/cmdline").read_bytes()
         ]
+
+
+def connected(url: str) -> closing[HTTPConnection]:
+    """One plain connection, which costs a client far less than httpx does."""
+    return closing(HTTPConnection(url.removeprefix("http://"), timeout=900))
 
 
 def free_port() -> int:

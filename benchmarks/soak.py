@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.fuzz import Trial, attempt, check, connected, trial
-from benchmarks.servers import started
+from benchmarks.fuzz import Trial, attempt, check, trial
+from benchmarks.servers import connected, started
 from gapweight.schemas import wire
 from gapweight.schemas.kinds import KINDS
 

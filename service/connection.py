@@ -17,12 +17,14 @@ HEAD_BYTES = 65_536
 """A request whose line and headers are still arriving after this many bytes is refused."""
 _PIPELINED = 128  # Requests sent ahead of their replies, which would otherwise pile up unbounded.
 _GATHERED = 16_384
+_LINGER = 5  # Seconds.
 
 
 class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.transport = cast(asyncio.Transport, _Gathering(transport, self.loop))
+        self._outlet = _Outlet(transport, self.loop)
+        self.transport = cast(asyncio.Transport, self._outlet)
         self._head_bytes = 0
         self._watch(None)
 
@@ -31,13 +33,16 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        scope = self.scope
+        if self._outlet.is_closing():
+            return
+        scope, self._outlet.mid_request = self.scope, True
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserError:
             return self.send_400_response("Invalid HTTP request.")
         except httptools.HttpParserUpgrade as upgrade:
             return self._decline_upgrade(data[upgrade.args[0] :])
+        self._outlet.mid_request = ARRIVED not in (self.scope or ())
         if len(self.pipeline) > _PIPELINED:
             self.transport.close()
         elif self.scope is not scope or (self.cycle and self.cycle.scope is scope):
@@ -95,7 +100,7 @@ class Connection(HttpToolsProtocol):
             self._watchdog = self.loop.call_later(self.timeout_keep_alive, self._watch, now)
 
 
-class _Gathering:
+class _Outlet:
     """A transport that sends small writes together, once the loop has served what is ready.
 
     A reply's head and body then take one system call and one packet, where they took two.
@@ -103,7 +108,10 @@ class _Gathering:
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self._loop, self._pending = transport, loop, b""
-        self.is_closing = transport.is_closing
+        self.mid_request = self._lingering = False
+
+    def is_closing(self) -> bool:
+        return self._lingering or self._transport.is_closing()
 
     def write(self, data: bytes) -> None:
         if len(self._pending) + len(data) > _GATHERED:
@@ -114,8 +122,15 @@ class _Gathering:
         self._pending += data
 
     def close(self) -> None:
+        """A client that is still sending gets time to finish, or a reset would lose its reply."""
         self._flush()
-        self._transport.close()
+        if not self.mid_request:
+            self._transport.close()
+        elif not self.is_closing():
+            self._lingering = True
+            self._transport.write_eof()
+            self._transport.resume_reading()
+            self._loop.call_later(_LINGER, self._transport.close)
 
     def _flush(self) -> None:
         if self._pending and not self.is_closing():

@@ -35,7 +35,8 @@ class Lane:
         self._running.inc()
         future = asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
         future.add_done_callback(self._release)
-        return await asyncio.shield(future)
+        await asyncio.wait([future])  # Unlike a plain await, this leaves it alone if cancelled.
+        return future.result()
 
     def _count_waiting(self, change: int) -> None:
         self._waiting += change

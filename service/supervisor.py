@@ -2,10 +2,12 @@
 
 import math
 import os
+import signal
 import socket
 import tempfile
 import time
 from functools import partial
+from threading import Thread
 from typing import Any
 
 from prometheus_client.multiprocess import mark_process_dead
@@ -78,6 +80,12 @@ def _worker(settings: Settings) -> Any:
 
 
 class _Supervisor(Multiprocess):
+    def run(self) -> None:
+        """Acts on a signal at once, where uvicorn would find it at its next half-second poll."""
+        for number in (signal.SIGTERM, signal.SIGINT):  # The main thread may hold the event's lock.
+            signal.signal(number, lambda *_: Thread(target=self.should_exit.set).start())
+        super().run()
+
     def keep_subprocess_alive(self) -> None:
         before = {worker.pid for worker in self.processes}
         super().keep_subprocess_alive()

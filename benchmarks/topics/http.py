@@ -5,19 +5,20 @@ Servers have one worker on the first core, with the key, metrics and logs on. Cl
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
-from http.client import HTTPConnection
 from typing import Any
 
 import numpy as np
 import orjson
 
 import gapweight
-from benchmarks.harness import CORES, Comparison, seconds
+from benchmarks.harness import CORES, Comparison, duration, seconds
 from benchmarks.load import wrk
-from benchmarks.servers import free_port, launched, running
+from benchmarks.servers import connected, free_port, launched, running
 from gapweight.schemas import wire
 
 KEY = "benchmark"
@@ -34,6 +35,7 @@ def comparisons() -> Iterator[Comparison]:
         yield from _throughput(url, rng)
         for name, request in large.items():
             yield from _overhead(url, name, request)
+        yield _isolation(url, rng)
 
 
 def _throughput(url: str, rng: np.random.Generator) -> Iterator[Comparison]:
@@ -84,14 +86,18 @@ def _plain_service() -> Iterator[str]:
         yield server.url
 
 
-def _large_requests(rng: np.random.Generator) -> dict[str, dict[str, Any]]:
-    mdp = {
+def _dense_mdp(rng: np.random.Generator, horizon: int, states: int) -> dict[str, Any]:
+    return {
         "kind": "tabular_mdp",
-        "horizon": 20,
-        "transitions": rng.dirichlet(np.ones(100), (20, 100, 5)),
-        "rewards": rng.random((20, 100, 5)) / 20,
+        "horizon": horizon,
+        "transitions": rng.dirichlet(np.ones(states), (horizon, states, 5)),
+        "rewards": rng.random((horizon, states, 5)) / horizon,
         "initial": 0,
     }
+
+
+def _large_requests(rng: np.random.Generator) -> dict[str, dict[str, Any]]:
+    mdp = _dense_mdp(rng, 20, 100)
     finite = {
         "kind": "finite",
         "family": "bernoulli",
@@ -127,14 +133,45 @@ def _overhead(url: str, name: str, request: dict[str, Any]) -> Iterator[Comparis
     )
 
 
+def _isolation(url: str, rng: np.random.Generator) -> Comparison:
+    """Small requests, one after another, for as long as two large solves share their core."""
+    large = wire.dumps({"model": _dense_mdp(rng, 40, 200), "gamma": 500_000}, wire.MSGPACK)
+    small = wire.dumps({"model": {"kind": "bandit", "means": rng.random(10)}, "gamma": 500})
+    waits = []
+    with _poster(url) as post, _poster(url) as first, _poster(url) as second:
+        alone = seconds(partial(post, large, wire.MSGPACK))
+        with ThreadPoolExecutor() as pool:
+            solves = [pool.submit(each, large, wire.MSGPACK) for each in (first, second)]
+            while not any(solve.done() for solve in solves):
+                start = time.perf_counter()
+                post(small, wire.JSON)
+                waits.append(time.perf_counter() - start)
+                time.sleep(0.001)
+        for solve in solves:
+            solve.result()
+    return Comparison(
+        "Ten arms beside two large solves: the 99th percentile",
+        "One of those solves alone (`tabular_mdp`, H = 40, S = 200, A = 5)",
+        float(np.quantile(waits, 0.99)),
+        alone,
+        10,
+        f"median {duration(float(np.median(waits)))}, worst {duration(max(waits))}",
+    )
+
+
 def _arrays(text: bytes) -> list[Any]:
     return [np.asarray(value) for value in orjson.loads(text)["model"].values()]
 
 
 def _round_trip(url: str, body: bytes, media_type: str) -> float:
     """From the first byte sent to the last one read, on a connection that is already open."""
+    with _poster(url) as post:
+        return seconds(partial(post, body, media_type), 2)
 
-    def post() -> None:
+
+@contextmanager
+def _poster(url: str) -> Iterator[Callable[[bytes, str], None]]:
+    def post(body: bytes, media_type: str) -> None:
         connection.request("POST", "/decide", body, {"Content-Type": media_type, **AUTHORIZED})
         reply = connection.getresponse()
         if (content := reply.read()) and reply.status != 200:
@@ -143,7 +180,7 @@ def _round_trip(url: str, body: bytes, media_type: str) -> float:
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, CORES[-1:])
     try:
-        with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
-            return seconds(post, 2)
+        with connected(url) as connection:
+            yield post
     finally:
         os.sched_setaffinity(0, cores)

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.fuzz import Trial, attempt, check, connected, trial
+from benchmarks.fuzz import Trial, attempt, check, trial
+from benchmarks.servers import connected
 from gapweight.schemas import wire
 from gapweight.schemas.kinds import KINDS, model_class
 

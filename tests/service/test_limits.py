@@ -87,6 +87,12 @@ def test_a_huge_length_is_refused_before_its_body(url):
         fault(read_reply(connection), 413)
 
 
+def test_a_client_that_sends_everything_before_reading_still_gets_its_refusal(url):
+    with connect(url) as connection:
+        connection.sendall(head(4 * BODY, "Connection: close") + bytes(4 * BODY))
+        fault(read_reply(connection), 413)
+
+
 def test_refused_bodies_are_freed_at_once(url):
     """Together they are larger than the cap on memory."""
     for _ in range(50):
