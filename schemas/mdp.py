@@ -97,13 +97,18 @@ class MDPModel(Model):
     return_range: Positive | None = None
     """The width of the range that an episode's realised return can fall in."""
 
-    @cached_property
+    @property
     def sizes(self) -> Sizes:
+        states, actions, by_step, entries = self._counts
+        return Sizes(self.horizon, states, actions, self.horizon if by_step else 1, entries)
+
+    @cached_property
+    def _counts(self) -> tuple[int, int, bool, int]:
+        """S, A, whether the transitions differ by step, and how many there are."""
         moves = self.transitions
         if not isinstance(moves, SparseTransitions):
-            layers = self.horizon if moves.ndim == 4 else 1
             states, actions = moves.shape[-3:-1]
-            return Sizes(self.horizon, states, actions, layers, int(np.count_nonzero(moves != 0)))
+            return states, actions, moves.ndim == 4, int(np.count_nonzero(moves != 0))
         last_states = [moves.state.max(), moves.next.max()]
         last_states.append(len(self.initial) - 1 if self.initial.ndim else self.initial)
         last_actions = [moves.action.max()]
@@ -114,8 +119,7 @@ class MDPModel(Model):
                 last_states.append(table.shape[-2] - 1)
                 last_actions.append(table.shape[-1] - 1)
         states, actions = int(max(last_states)) + 1, int(max(last_actions)) + 1
-        layers = 1 if moves.step is None else self.horizon
-        return Sizes(self.horizon, states, actions, layers, len(moves.state))
+        return states, actions, moves.step is not None, len(moves.state)
 
     def check(self, query: Query[Any]) -> None:
         if query.chosen_strategy == "pc_igw_theory" and self.return_range is None:

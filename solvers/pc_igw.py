@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gapweight.solvers.compiled import Bools, Floats, Ints, Words, kernel, vector_kernel
+from gapweight.solvers.compiled import Bools, Floats, Ints, Words, kernel
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.mdp import MDP, Plan, occupancy, plan, reachable
 
@@ -124,30 +124,6 @@ def rough_gaps(land: Survey) -> Floats:
     detours = land.reachable[:, :, None] & (land.codes != 0) & (shortfalls < np.inf)
     reach = np.where(land.occupancy > 0, land.occupancy, 1.0)
     return np.append(0.0, (reach[:, :, None] * shortfalls)[detours])
-
-
-@vector_kernel
-def eta_within(gaps: Floats, budget: float) -> float:
-    """The η at which inverse gap weighting of fixed `gaps` [n] has `budget` as its expected gap.
-
-    The weights satisfy λ + η·budget = n, which leaves Σp = 1 to fix λ. 1/Σp is concave in λ, so
-    Newton rises to the root. The result is 0 where even uniform play keeps to the budget.
-    """
-    count, lam = len(gaps), 1.0
-    if gaps.sum() <= count * budget:
-        return 0.0
-    for _ in range(100):
-        mass = slope = 0.0
-        for i in range(count):
-            relative = min(gaps[i] / budget, 1e100) if gaps[i] > 0 else 0.0
-            share = 1.0 / (lam + (count - lam) * relative)
-            mass += share
-            slope += share * share * (1.0 - relative)
-        step = mass * (mass - 1.0) / slope
-        if not 1e-9 * (count - lam) < step < count - lam:
-            break
-        lam += step
-    return (count - lam) / budget
 
 
 @kernel

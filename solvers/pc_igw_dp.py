@@ -13,7 +13,8 @@ from gapweight.solvers.mdp import MDP, States
 from gapweight.solvers.pc_igw import Cover, Routes, cover_of, greedy_routes, survey
 from gapweight.solvers.spare_core import share
 
-_TASK_WORK = 100_000_000  # Transitions that one round of a task's targets may read, at most.
+_BLOCK_STEPS, _BLOCK_STATES = 64, 64
+_ENTRIES_BETWEEN_CHECKS = 20_000_000
 
 
 class DynamicCovers:
@@ -31,6 +32,8 @@ class DynamicCovers:
         )
         self.targets = land.reachable[1:].reshape(-1).nonzero()[0] + len(mdp.initial)
         """Those with a route to find: no choice is made before step 0."""
+        self.rounds = max(_ENTRIES_BETWEEN_CHECKS // (mdp.horizon * mdp.step_work), 1)
+        """How many go between two checks of the deadline."""
 
     def cover(self, base: float) -> Cover:
         return self.assemble(self.routes(base))
@@ -62,42 +65,42 @@ class DynamicCovers:
 
     def routes(self, base: float) -> Routes:
         routes = greedy_routes(self.land)
-        self.improve(routes, base, self.targets, guess=True)
+        self.improve(routes, base, self.targets)
         return routes
 
-    def improve(self, routes: Routes, base: float, targets: Ints, guess: bool = False) -> None:
+    def improve(self, routes: Routes, base: float, targets: Ints) -> None:
         """Replace the routes to `targets` by the best ones. Threads do not change the result."""
-        share(
-            lambda part: sweep.improve(self.terrain, base, targets[part], routes, guess),
-            self._tasks(targets),
-            self.deadline,
-        )
+
+        def settle(queue: Ints) -> None:
+            work = sweep.new_work(*self.mdp.shape)
+            while not sweep.improve(self.terrain, work, base, queue, routes, self.rounds):
+                self.deadline.check()
+
+        share(settle, self._queues(targets), self.deadline)
 
     def assemble(self, routes: Routes) -> Cover:
         return cover_of(self.land, routes, partial(self.tables, routes))
 
     def tables(self, routes: Routes, targets: Ints) -> Ints:
         """[N][H][S]: the actions of the routes to `targets` [N]."""
-        greedy = self.land.best.policy
-        tables = np.empty((len(targets), greedy.size), np.int64)
-        tables[:] = greedy.reshape(-1)
-        share(
-            lambda part: sweep.rebuild(self.terrain, targets[part], routes.price, tables[part]),
-            self._tasks(targets),
-            self.deadline,
-        )
+        greedy, length = self.land.best.policy, self.rounds * WIDTH
+        tables = np.repeat(greedy.reshape(1, -1), len(targets), 0)
+
+        def rebuild(start: int) -> None:
+            work, part = sweep.new_work(*self.mdp.shape), slice(start, start + length)
+            sweep.rebuild(self.terrain, work, targets[part], routes.price, tables[part])
+
+        share(rebuild, range(0, len(targets), length), self.deadline)
         return tables.reshape(-1, *greedy.shape)
 
-    def _tasks(self, targets: Ints) -> Iterator[slice]:
-        """Runs of targets, each short enough to go between two checks of the deadline."""
-        start, states = 0, len(self.mdp.initial)
-        while start < len(targets):
-            most = _TASK_WORK // self.mdp.step_work
-            step = targets.item(start) // states + 1
-            count = min(most // step, int((most * states) ** 0.5))
-            count = max(count, 3 * WIDTH)
-            yield slice(start, start + count)
-            start += count
+    def _queues(self, targets: Ints) -> list[Ints]:
+        """Targets in blocks of states and steps, so that each can start from the step before."""
+        if len(targets) <= self.rounds * WIDTH:
+            return [targets]
+        steps, states = np.divmod(targets, len(self.mdp.initial))
+        blocks = steps // _BLOCK_STEPS * len(self.mdp.initial) + states // _BLOCK_STATES
+        order = np.argsort(blocks, kind="stable")
+        return np.split(targets[order], np.flatnonzero(np.diff(blocks[order])) + 1)
 
 
 @kernel

@@ -31,7 +31,7 @@ class LimitedGaps:
         scale = max(largest, price, 1.0)
         self.losses = np.where(losses * largest > 1e-14, losses * (largest / scale), 0.0)
         self.cost = CostRow(limit.excess, limit.room, price / scale)
-        self.unit, self.stretch = free_unit * scale, scale
+        self.unit, self.free_losses = free_unit * scale, self.free_losses / scale
         self.usual = as_randomised(priced.policy, mdp.shape[2])
         """What a policy does in states that it never reaches."""
 
@@ -96,7 +96,7 @@ class LimitedCovers(LimitedGaps):
 
         flows = flows if self.limit.slack(flows) >= 0 else self.best
         while True:
-            rewards = self.free_losses * (-ratio(flows) / self.stretch)
+            rewards = -ratio(flows) * self.free_losses
             rewards.flat[triple] += 1.0
             rival, _ = best_within(self.mdp, rewards, self.limit, self.deadline)
             if ratio(rival) * (1 - SHORT) <= ratio(flows):

@@ -31,6 +31,7 @@ TIE = 1e-12
 """Values this close, relatively, are equal. A tie goes to the greedy action, then the first."""
 
 _STEP, _PRICE, _REACH, _GAP = range(4)
+_TAKEN, READ = range(2)
 
 
 class Terrain(NamedTuple):
@@ -54,11 +55,13 @@ class Terrain(NamedTuple):
     """Whether any state is terminal."""
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     """The sixteen targets in hand. The last axis is the lane."""
 
     targets: Ints
     """h·S + s, or 0 in an idle lane."""
+    tally: Ints
+    """[2], with no lanes: the targets taken from the queue, and the transitions read."""
     numbers: Floats
     """[4]: the target's step and the price, then the x and g of the route at that price."""
     fingerprints: Words
@@ -73,16 +76,36 @@ class _Work(NamedTuple):
 
 
 @kernel
-def improve(terrain: Terrain, base: float, queue: Ints, routes: Routes, guess: bool) -> None:
-    """Replace the routes to the targets in `queue`, which rise from step 1, by the best ones.
+def new_work(horizon: int, states: int, actions: int) -> Work:
+    """Idle lanes."""
+    return Work(
+        np.zeros(WIDTH, np.int64),
+        np.zeros(2, np.int64),
+        _aligned(4),
+        np.zeros(WIDTH, np.uint64),
+        _aligned(states * actions),
+        _aligned(2 * states),
+        _aligned(horizon * states),
+        np.zeros(horizon * states, np.bool_),
+    )
 
-    With `guess`, a target starts from the price of its state one step earlier, where known.
+
+@kernel
+def improve(
+    terrain: Terrain, work: Work, base: float, queue: Ints, routes: Routes, rounds: int
+) -> bool:
+    """Work towards the best routes to the targets in `queue`, which rise from step 1.
+
+    Returns whether all have settled. If not, a call with the same `work` goes on from here.
     """
-    work, states = _new_work(terrain), terrain.greedy.shape[1]
-    targets, numbers = work.targets, work.numbers
+    targets, tally, numbers, states = (
+        work.targets,
+        work.tally,
+        work.numbers,
+        terrain.greedy.shape[1],
+    )
     reach, gap, fingerprint, price = routes
-    settled, taken = np.zeros(states), 0
-    while True:
+    for _ in range(rounds):
         busy = False
         for lane in range(WIDTH):
             target = targets[lane]
@@ -96,22 +119,22 @@ def improve(terrain: Terrain, base: float, queue: Ints, routes: Routes, guess: b
                 if abs(held - used) > TIE * used:
                     busy = True
                     continue
-                settled[target % states] = held if guess else 0.0
-            target = queue[taken] if taken < len(queue) else 0
+            target = queue[tally[_TAKEN]] if tally[_TAKEN] < len(queue) else 0
             _aim(terrain, work, lane, target)
             if target:
-                held = reach[target] / (base + gap[target])
-                numbers[_PRICE, lane] = max(held, settled[target % states])
-                busy, taken = True, taken + 1
+                numbers[_PRICE, lane] = _first_price(reach, gap, base, target, states, queue[0])
+                tally[_TAKEN] += 1
+                busy = True
         if not busy:
-            return
+            return True
         _follow(terrain, work, _induct(terrain, work))
+    return False
 
 
 @kernel
-def rebuild(terrain: Terrain, queue: Ints, prices: Floats, tables: Ints) -> None:
+def rebuild(terrain: Terrain, work: Work, queue: Ints, prices: Floats, tables: Ints) -> None:
     """Write the route to each target of `queue` into its row of `tables`, which are greedy."""
-    work, states = _new_work(terrain), terrain.greedy.shape[1]
+    states = terrain.greedy.shape[1]
     for start in range(0, len(queue), WIDTH):
         count = min(WIDTH, len(queue) - start)
         for lane in range(WIDTH):
@@ -126,21 +149,34 @@ def rebuild(terrain: Terrain, queue: Ints, prices: Floats, tables: Ints) -> None
 
 
 @kernel
-def _new_work(terrain: Terrain) -> _Work:
-    horizon, states, actions = terrain.shortfalls.shape
-    return _Work(
-        np.zeros(WIDTH, np.int64),
-        np.zeros((4, WIDTH)),
-        np.zeros(WIDTH, np.uint64),
-        np.zeros((states * actions, WIDTH)),
-        np.zeros((2 * states, WIDTH)),
-        np.empty((horizon * states, WIDTH)),
-        np.zeros(horizon * states, np.bool_),
-    )
+def _aligned(rows: int) -> Floats:
+    """Zeros [rows][WIDTH] that start on a cache line, so that no row straddles an extra one."""
+    spare = np.zeros(rows * WIDTH + 8)
+    start = -np.int64(spare.ctypes.data) % 64 // 8
+    return spare[start : start + rows * WIDTH].reshape(rows, WIDTH)
 
 
 @kernel
-def _aim(terrain: Terrain, work: _Work, lane: int, target: int) -> None:
+def _first_price(
+    reach: Floats, gap: Floats, base: float, target: int, states: int, earliest: int
+) -> float:
+    """The trend of the prices of the target's state, if that is above the price of its route.
+
+    Steps before that of `earliest` are not read: another thread may be at work on them.
+    """
+    held, first = reach[target] / (base + gap[target]), earliest - earliest % states
+    last, before = target - states, target - 2 * states
+    if last < first:
+        return held
+    guess = reach[last] / (base + gap[last])
+    if before >= first:
+        growth = guess * (base + gap[before]) / reach[before]
+        guess *= growth if 0.5 < growth < 1.5 else 1.0
+    return max(held, guess)
+
+
+@kernel
+def _aim(terrain: Terrain, work: Work, lane: int, target: int) -> None:
     """Give a lane a new target. One at step 0 leaves it idle."""
     states, arrivals = terrain.greedy.shape[1], work.arrivals
     starts, pairs, chances = terrain.column_starts, terrain.column_pairs, terrain.column_chances
@@ -157,7 +193,7 @@ def _aim(terrain: Terrain, work: _Work, lane: int, target: int) -> None:
 
 
 @kernel
-def _steps(work: _Work) -> tuple[int, int]:
+def _steps(work: Work) -> tuple[int, int]:
     """The earliest and the latest step of the targets in hand."""
     earliest, latest = 1 << 62, 0
     for lane in range(WIDTH):
@@ -171,21 +207,27 @@ def _steps(work: _Work) -> tuple[int, int]:
 def _expect(
     starts: Ints, nexts: States, chances: Floats, row: int, values: Floats, offset: int
 ) -> Lanes:
-    total = splat(0.0)
-    for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-        total = add_product(total, chances[i], load(values, offset + nexts[i]))
-    return total
+    """A row's expectation of the values. Two sums hide the latency of each addition."""
+    even = odd = splat(0.0)
+    i, stop, one = np.uint64(starts[row]), np.uint64(starts[row + 1]), np.uint64(1)
+    while i + one < stop:
+        even = add_product(even, chances[i], load(values, offset + nexts[i]))
+        odd = add_product(odd, chances[i + one], load(values, offset + nexts[i + one]))
+        i += one + one
+    if i < stop:
+        even = add_product(even, chances[i], load(values, offset + nexts[i]))
+    return even + odd
 
 
 @kernel
-def _induct(terrain: Terrain, work: _Work) -> int:
+def _induct(terrain: Terrain, work: Work) -> int:
     """Maximise x - c·g in each lane. Returns a step before which every route is greedy.
 
     An action is skipped where c·Δ outweighs the best value that it could lead to. A lane stops
     once its values are so level that this holds for every action of every earlier step.
     """
     starts, nexts, chances, _, _, _, greedy, shortfalls, reachable, _, _, least, leaks = terrain
-    _, numbers, _, arrivals, values, choices, turns = work
+    _, tally, numbers, _, arrivals, values, choices, turns = work
     _, states, actions = shortfalls.shape
     layers = (len(starts) - 1) // (states * actions)
     zero, margin, price = splat(0.0), splat(1 + TIE), load(numbers, _PRICE)
@@ -209,6 +251,7 @@ def _induct(terrain: Terrain, work: _Work) -> int:
             if any_live:
                 ahead = _expect(starts, nexts, chances, rows + pairs + usual, values, later)
                 best = select(live, ahead, zero)
+                tally[READ] += starts[rows + pairs + usual + 1] - starts[rows + pairs + usual]
             if any_arriving:
                 best = select(arriving, load(arrivals, pairs + usual), best)
             choice = splat(-1.0)
@@ -220,6 +263,7 @@ def _induct(terrain: Terrain, work: _Work) -> int:
                 if some(hopeful):
                     ahead = _expect(starts, nexts, chances, rows + pairs + a, values, later)
                     ahead = select(hopeful, ahead, zero)
+                    tally[READ] += starts[rows + pairs + a + 1] - starts[rows + pairs + a]
                 elif not any_arriving:
                     continue
                 if any_arriving:
@@ -236,10 +280,10 @@ def _induct(terrain: Terrain, work: _Work) -> int:
 
 
 @kernel
-def _follow(terrain: Terrain, work: _Work, first: int) -> None:
+def _follow(terrain: Terrain, work: Work, first: int) -> None:
     """Measure each lane's route from step `first`, and make it greedy where it never goes."""
     starts, nexts, chances, _, _, _, greedy, shortfalls, reachable, occupancy, codes, _, _ = terrain
-    _, numbers, fingerprints, arrivals, masses, choices, turns = work
+    _, tally, numbers, fingerprints, arrivals, masses, choices, turns = work
     _, states, actions = shortfalls.shape
     layers = (len(starts) - 1) // (states * actions)
     zero = reach = gap = splat(0.0)
@@ -272,6 +316,7 @@ def _follow(terrain: Terrain, work: _Work, first: int) -> None:
                     reach = reach + select(arriving, flow * load(arrivals, pair), zero)
                 if some(taken & going_on):
                     flow, row = select(going_on, flow, zero), rows + pair
+                    tally[READ] += starts[row + 1] - starts[row]
                     for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                         place = later + nexts[i]
                         store(masses, place, add_product(load(masses, place), chances[i], flow))

@@ -1,7 +1,7 @@
 """`tabular_mdp`: inverse gap weighting of a policy cover."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -11,24 +11,21 @@ from gapweight.problem import Fields, Problem, Solution, allowed_gamma
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.guardrails import Scope
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
-from gapweight.schemas.limits import MAGNITUDE
 from gapweight.schemas.request import Query
 from gapweight.solvers import igw
 from gapweight.solvers.compiled import Floats
-from gapweight.solvers.crossing import find_crossing
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.mdp import MDP, plan
 from gapweight.solvers.mdp_limit import Limit, LimitTooLow, restate
-from gapweight.solvers.pc_igw import Cover, Covers, eta_within, rough_gaps
+from gapweight.solvers.pc_igw import Cover, Covers, rough_gaps
+from gapweight.solvers.pc_igw_budget import guided_crossing
 from gapweight.solvers.pc_igw_dp import DynamicCovers
-
-_GUIDED_TRIALS = 4
 
 
 class PolicyCover(Problem[TabularMDP]):
     """PC-IGW, by either solver."""
 
-    budget_tolerance = 1e-3
+    budget_tolerance = 0.01
 
     def __init__(self, query: Query[TabularMDP], scope: Scope, deadline: Deadline) -> None:
         self.query, self.model, self.deadline = query, query.model, deadline
@@ -43,51 +40,20 @@ class PolicyCover(Problem[TabularMDP]):
         return map(self._weigh, gammas, self.solver.covers([self._base(g) for g in gammas]))
 
     def typical_gamma(self) -> float:
-        gaps = rough_gaps(self.solver.land)
+        gaps = self.rough_gaps
         return self.gamma_per_eta * len(gaps) / (float(gaps.mean()) or 1.0)
 
-    def within_budget(self, budget: float, deadline: Deadline) -> tuple[float, Solution]:
-        """Each trial's routes, held fixed, say where the next should be. A few trials suffice."""
-        gaps, last = {}, {}
+    def crossing(self, gap_at: Callable[[float], float], budget: float) -> float:
+        product = self.gamma_per_eta * max(int(np.count_nonzero(self.rough_gaps)), 1)
+        return guided_crossing(gap_at, budget, product, self.budget_span(), self.budget_tolerance)
 
-        def trial(gamma: float) -> Cover:
-            cover = self.solver.cover(self._base(gamma))
-            solution = self._weigh(gamma, cover)
-            gaps[gamma] = solution.expected_gap
-            if solution.expected_gap <= budget:
-                last.clear()
-                last[gamma] = solution
-            return cover
+    def budget_span(self) -> tuple[float, float]:
+        start = self.own_gamma()
+        return allowed_gamma(start * 1e-6), allowed_gamma(start * 1e15)
 
-        def gap_at(gamma: float) -> float:
-            if gamma not in gaps:
-                trial(gamma)
-            return gaps[gamma]
-
-        lowest = self.crossing(lambda _: 0.0, budget)
-        aim = budget * (1 - self.budget_tolerance / 2)
-
-        def propose(fixed: Floats) -> float:
-            return allowed_gamma(max(self.gamma_per_eta * eta_within(fixed, aim), lowest))
-
-        gamma, misses = propose(rough_gaps(self.solver.land)), []
-        while len(misses) < _GUIDED_TRIALS and gamma not in gaps and gamma < MAGNITUDE:
-            proposed = propose(trial(gamma).gaps)
-            close = gaps[gamma] >= budget * (1 - self.budget_tolerance)
-            if gamma in last and (close or gamma == lowest):
-                return gamma, last[gamma]
-            misses.append((gamma, proposed))
-            gamma = allowed_gamma(max(_extrapolate(misses), lowest))
-        over = [each for each, gap in gaps.items() if gap > budget]
-        if over and last:  # The gap jumps over the budget where the cover changes.
-            (under,) = last
-            span = sorted((under, min(over, key=lambda each: abs(math.log(each / under)))))
-            gamma = find_crossing(
-                gap_at, budget, span[0], (span[0], span[1]), self.budget_tolerance
-            )
-        else:
-            gamma = self.crossing(gap_at, budget)
-        return gamma, last.get(gamma) or self.solve(gamma)
+    @cached_property
+    def rough_gaps(self) -> Floats:
+        return rough_gaps(self.solver.land)
 
     def _base(self, gamma: float) -> float:
         """2HSA/η, kept clear of overflow."""
@@ -162,15 +128,6 @@ def load_limit(model: TabularMDP, mdp: MDP, deadline: Deadline) -> Limit:
     except LimitTooLow as error:
         message = f"cannot be met: the least expected cost possible is {error.least:.15g}"
         raise InvalidRequest.at(("model", "cost_limit"), message) from None
-
-
-def _extrapolate(misses: list[tuple[float, float]]) -> float:
-    """The γ that would propose itself, by a secant in log γ through the last two trials."""
-    gamma, proposed = misses[-1]
-    if len(misses) < 2:
-        return proposed
-    slope = math.log(proposed / misses[-2][1]) / (math.log(gamma / misses[-2][0]) or 1.0)
-    return float(gamma * (proposed / gamma) ** (1 / (1 - slope))) if -2 < slope < 0.3 else proposed
 
 
 prepare = PolicyCover
