@@ -22,7 +22,7 @@ export default {
   about: "Each row is one model of three success rates, and the first is the estimate. " +
     "Probe is never the best, but it tells models apart.",
   inputs: [models.element],
-  gamma: 2,
+  gamma: 10,
   takesFloor: true,
   unit: "share",
   amount: format.percent,
