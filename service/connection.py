@@ -116,10 +116,11 @@ class _Outlet:
     def write(self, data: bytes) -> None:
         if len(self._pending) + len(data) > _GATHERED:
             self._flush()
-            return self._transport.write(data)
         if not self._pending:
             self._loop.call_soon(self._flush)
         self._pending += data
+        if len(data) > _GATHERED:  # At once, so that the transport can push back.
+            self._flush()
 
     def close(self) -> None:
         """A client that is still sending gets time to finish, or a reset would lose its reply."""

@@ -53,9 +53,8 @@ class Solving:
                 status, reason = refusal.status, refusal.reason
                 reply = wire.dumps({"detail": refusal.detail}, formats.reply)
                 sent += refusal.headers
-            self._records.add(
-                Outcome(route, work.kind, status, reason), time.perf_counter() - start
-            )
+            outcome = Outcome(route, work.kind, status, reason)
+            self._records.add(outcome, time.perf_counter() - start)
             del work  # A slow reader holds only its reply.
             await transfer.write(status, sent, reply)
         finally:
@@ -94,7 +93,8 @@ class Solving:
         while reply is None:
             lane, most = (self._short, SHORT) if work.next <= SHORT else (self._long, math.inf)
             if work.solve is not None and work.size > UNCOUNTED:
-                transfer.reserve(8 * work.size)  # It waits as arrays, of 8 bytes a number.
+                # It waits as arrays, where one byte of the body may have become eight.
+                transfer.reserve(min(8 * work.size, int(self._room.limit)))
             reply = await lane.run(work.advance, most, self._warm, deadline)
         return reply
 

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.servers import started
+from gapweight.schemas import wire
 from tests.service.helpers import (
     ENDLESS,
     SMALL,
@@ -60,6 +61,22 @@ def test_a_full_queue_refuses_while_health_checks_answer(two_running):
         assert [get(two_running, path).status_code for path in ("/healthz", "/readyz")] == [200] * 2
         assert post(two_running, SMALL).status_code == 200
     until(lambda: metric(two_running, "queue_depth") == 0)  # Its client left, so its place is free.
+
+
+def test_queued_requests_count_against_the_memory_held():
+    room = str(28 * len(wire.dumps(ENDLESS)))  # Each holds eight times its body.
+    env = {"GAPWEIGHT_THREADS": "1", "GAPWEIGHT_MAX_BODY": room, "GAPWEIGHT_MAX_HELD": room}
+    with started("--warm", "bandit", env=UNLIMITED | env) as server:
+        url = server.url
+        with sending(url, ENDLESS):
+            until(lambda: metric(url, "running", lane="long") == 1)
+            one = metric(url, "held_bytes")
+            with sending(url, ENDLESS), sending(url, ENDLESS):
+                until(lambda: metric(url, "queue_depth", lane="long") == 2)
+                assert metric(url, "held_bytes") == 3 * one
+                assert fault(post(url, ENDLESS), 503)["type"] == "memory_full"
+                assert post(url, SMALL).status_code == 200
+        until(lambda: metric(url, "held_bytes") == 0)
 
 
 def test_clients_that_leave_stop_their_work_and_the_queue_moves_on(small_queue):
