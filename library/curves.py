@@ -39,10 +39,15 @@ def _curve(job: Job[AnalyzeRequest[Any]], deadline: Deadline) -> list[tuple[Fiel
     else:
         gammas = request.gammas.tolist()
     rising = sorted(set(gammas))
-    solved = {}
+    # A value below 0 means that the estimate is outside the class. Left as it is, it would run up
+    # more than Est, so a best γ from that part of the curve would promise negative regret.
+    ends_at_zero = request.gammas is None and request.estimation_error is not None
+    solved: dict[float, tuple[Fields, float | None]] = {}
     for gamma, solution in zip(rising, problem.curve(rising), strict=True):
         deadline.check()
         verify(solution)
+        if ends_at_zero and solved and (solution.value or 0.0) < 0:
+            break
         point = {
             "gamma": gamma,
             "value": finite(solution.value),
@@ -50,7 +55,7 @@ def _curve(job: Job[AnalyzeRequest[Any]], deadline: Deadline) -> list[tuple[Fiel
             "certificate_gamma": float(solution.certificate_gamma or gamma),
         }
         solved[gamma] = point, finite(solution.lower)
-    return [solved[gamma] for gamma in gammas]
+    return [solved[gamma] for gamma in gammas if gamma in solved]
 
 
 def _best_gamma(curve: list[Fields], rounds: int, estimation_error: float) -> Fields:

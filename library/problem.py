@@ -78,10 +78,12 @@ class Problem(ABC, Generic[M]):
         return gamma, within[gamma]
 
     def crossing(self, gap_at: Callable[[float], float], budget: float) -> float:
-        """Search the fifteen decades above the typical γ, and the six below."""
-        start = self.own_gamma()
-        span = allowed_gamma(start * 1e-6), allowed_gamma(start * 1e15)
+        start, span = self.own_gamma(), self.budget_span()
         return find_crossing(gap_at, budget, start, span, self.budget_tolerance)
+
+    def budget_span(self) -> tuple[float, float]:
+        """The fifteen decades above the typical γ, and the six below."""
+        return allowed_gamma(self.own_gamma() * 1e-6), allowed_gamma(self.own_gamma() * 1e15)
 
 
 def allowed_gamma(gamma: float) -> float:

@@ -4,10 +4,15 @@ HiGHS drops coefficients under 1e-9 and accepts a NaN cost. So callers scale the
 and verify each solution against the originals.
 """
 
+from typing import Any
+
 import highspy
 
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.errors import SolverFailure
+
+_LONG_RUN = 100_000
+"""Nonzeros above which one run is long enough to need watching for a caller that leaves."""
 
 
 def new_highs(**options: float | str | bool) -> highspy.Highs:
@@ -31,6 +36,15 @@ def run(highs: highspy.Highs, deadline: Deadline) -> highspy.HighsModelStatus:
     """Solve from the current basis, and return the model's status."""
     deadline.check()
     highs.setOptionValue("time_limit", highs.getRunTime() + max(deadline.remaining(), 0.0))
+
+    def stop_if_cancelled(event: Any) -> None:
+        event.interrupt(deadline.remaining() <= 0)
+
+    watched = highs.getNumNz() > _LONG_RUN
+    if watched:
+        highs.cbSimplexInterrupt.subscribe(stop_if_cancelled)
     highs.run()
+    if watched:
+        highs.cbSimplexInterrupt.unsubscribe(stop_if_cancelled)
     deadline.check()
     return highs.getModelStatus()

@@ -70,6 +70,16 @@ def test_the_best_gamma_balances_the_two_terms_of_regret():
     assert analysis.regret_estimate == pytest.approx(2 * math.sqrt(10**6 / 4 * 4), rel=0.05)
 
 
+def test_the_default_curve_does_not_promise_negative_regret():
+    model = gapweight.Finite(
+        family="bernoulli", models=[[0.6, 0.5], [0.5, 0.6]], weights=[0.5, 0.5]
+    )
+    assert gapweight.analyze(model).curve[-1].value < 0
+    analysis = gapweight.analyze(model, rounds=10_000, estimation_error=1)
+    assert analysis.best_gamma == analysis.curve[-1].gamma
+    assert analysis.regret_estimate > 0
+
+
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
