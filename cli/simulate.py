@@ -55,7 +55,6 @@ def simulate(
 def _problem(name: str, noise: float | None) -> tuple["Maker", dict[str, Any]]:
     """The problem, and the options that its file sets for the learner."""
     from gapweight.client.catalogue import BUILT_IN, from_query
-    from gapweight.client.learner import Options
     from gapweight.schemas.limits import DEFAULT_LIMITS
     from gapweight.schemas.parse import parse
     from gapweight.schemas.request import DecideRequest
@@ -73,7 +72,12 @@ def _problem(name: str, noise: float | None) -> tuple["Maker", dict[str, Any]]:
     query = parse(DecideRequest, complete, DEFAULT_LIMITS).query
     if query.slots is not None:
         raise typer.BadParameter("a file with `slots` cannot be simulated")
-    return from_query(query, noise), {name: fields.get(name) for name in Options.__annotations__}
+    options = {
+        name: fields.get(name) for name in ("gamma", "regret_budget", "guardrails", "solver")
+    }
+    if query.chosen_strategy != query.model.strategies[0]:
+        options["strategy"] = query.strategy
+    return from_query(query, noise), options
 
 
 def _check_plot(path: Path) -> None:

@@ -73,6 +73,9 @@ def from_query(query: Query[Any], noise: float | None) -> Maker:
         if getattr(model, name, None) is not None:
             raise InvalidRequest.at(("model", name), "cannot be simulated; leave it out")
     if model.kind in ("bandit", "linear"):
+        if query.chosen_strategy != model.strategies[0]:
+            message = "cannot be simulated, as the learner's intervals need `dec`; leave it out"
+            raise InvalidRequest.at(("strategy",), message)
         arms = _arms(model, query.sign, noise)
         return lambda rng: arms
     if noise is not None:

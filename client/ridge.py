@@ -43,7 +43,7 @@ class RidgeEstimator(BuiltIn):
     learned = (
         *("seen", "origin", "offset", "gram", "moments", "squares"),
         *("rows", "totals", "least", "most"),
-        *("fitted", "ranges", "centre", "stretch", "baseline", "inverse", "theta", "residual"),
+        *("fitted", "ranges", "centre", "spread", "baseline", "inverse", "theta", "residual"),
     )
 
     def __init__(self, *, dimension: int, arms: Arms | None = None) -> None:
@@ -58,7 +58,7 @@ class RidgeEstimator(BuiltIn):
         self.least, self.most = table(size - 1), table(size - 1)
         # The last fit, and its updates since.
         self.fitted, self.ranges, self.baseline, self.residual = 0, table(size - 1), 0.0, 0.0
-        self.centre, self.stretch = table(size - 1), table(size - 1)
+        self.centre, self.spread = table(size - 1), 1.0
         self.inverse, self.theta = self.gram + np.eye(size), table(models, size)
 
     def predict(self, context: ArrayLike | None) -> Prediction:
@@ -93,11 +93,18 @@ class RidgeEstimator(BuiltIn):
         self.totals += offered.sum(0), (offered * offered).sum(0)
         self.least = np.minimum(self.least, offered.min(0))
         self.most = np.maximum(self.most, offered.max(0))
-        outgrown = (self.most - self.least > 2 * self.ranges).any()
-        if outgrown or self.seen >= _REFIT_GROWTH * self.fitted:
+        # A feature's first change needs no fit, as its z was 0 in every row so far.
+        ranges = self.most - self.least
+        self.ranges = np.where(self.ranges > _CONSTANT, self.ranges, ranges)
+        if (ranges > 2 * self.ranges).any() or self.seen >= _REFIT_GROWTH * self.fitted:
             self._refit()
         else:
             self._update(model, self._standard(x[None, 1:])[0], reward)
+
+    @property
+    def stretch(self) -> Floats:
+        """[d]: what each feature is multiplied by, so that their variances sum to 1."""
+        return (self.ranges > _CONSTANT) / (self.spread * np.maximum(self.ranges, _CONSTANT))
 
     def _standard(self, rows: Floats) -> Floats:
         """z for each of the rows [K][d], which are measured from the origin."""
@@ -117,12 +124,11 @@ class RidgeEstimator(BuiltIn):
     def _refit(self) -> None:
         self.fitted, self.ranges = self.seen, self.most - self.least
         self.centre, mean_square = self.totals / self.rows
-        stretch = (self.ranges > _CONSTANT) / np.maximum(self.ranges, _CONSTANT)
-        variance = float(np.maximum(mean_square - self.centre**2, 0) @ stretch**2)
-        self.stretch = stretch / (math.sqrt(variance) or 1.0)
+        variances = np.maximum(mean_square - self.centre**2, 0)
+        self.spread *= math.sqrt(variances @ self.stretch**2) or 1.0
         self.baseline = float(self.moments[:, 0].sum()) / self.seen
         to_z = np.diag(np.append(0.0, self.stretch))
-        to_z[:, 0] = self._standard(np.zeros((1, len(stretch))))[0]
+        to_z[:, 0] = self._standard(np.zeros((1, len(self.centre))))[0]
         moments = (self.moments - self.baseline * self.gram[:, 0]) @ to_z.T
         squares = self.squares - self.seen * self.baseline**2
         self.inverse, self.residual = _fit(to_z @ self.gram @ to_z.T, moments, squares, self.seen)

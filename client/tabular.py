@@ -24,9 +24,11 @@ from gapweight.schemas.errors import InvalidRequest
 
 PRIOR_REWARDS = 1.5
 """How many imagined rewards, at the top of the range, each state and action starts with."""
+NOISE_WEIGHT = 3.0
+"""Bad luck can hide a good action, so add NOISE_WEIGHT·log(t + 3)·(relative variance) more."""
 PRIOR_MOVES = 0.5
 """How many imagined moves, spread over all states, each starts with."""
-SCALE = 150.0
+SCALE = 300.0
 """γ = SCALE·S·A·√t/(the width of the reward range)."""
 
 _SAMPLING_PRIOR = 0.2
@@ -42,7 +44,7 @@ class TabularEstimator(BuiltIn):
     plays the best policy of an MDP drawn from the posterior.
     """
 
-    learned = ("moves", "sums", "starts", "endings", "low", "high")
+    learned = ("moves", "sums", "squares", "starts", "endings", "low", "high")
 
     def __init__(
         self,
@@ -61,6 +63,8 @@ class TabularEstimator(BuiltIn):
         layers = self.horizon if layered else 1
         self.moves = table(layers, states, actions, states)
         self.sums = table(layers, states, actions)
+        self.squares = table(layers, states, actions)
+        """Of rewards less the first `low`, so that a large offset costs no digits."""
         self.starts = table(states)
         self.endings = table(states)
         """How many episodes stopped in each state before the horizon."""
@@ -68,6 +72,7 @@ class TabularEstimator(BuiltIn):
         if len(ends) != 2 or not ends[1] - ends[0] >= 1e-40:
             raise InvalidRequest.at(("reward_range",), "must be (low, high), with low below high")
         self.low, self.high = ends.tolist()
+        self._origin = self.low
         self._available, self._terminal = _structure(states, actions, available, terminal)
         self._sampling = sampling
         self.settings = {
@@ -86,9 +91,8 @@ class TabularEstimator(BuiltIn):
         visits = self.moves.sum(3)
         moves = self.moves + PRIOR_MOVES / len(self.starts)
         moves /= (visits + PRIOR_MOVES)[..., None]
-        return self._model(
-            moves, (self.sums + PRIOR_REWARDS * self.high) / (visits + PRIOR_REWARDS)
-        )
+        hope = PRIOR_REWARDS + NOISE_WEIGHT * math.log(self.starts.sum() + 3) * self._noise(visits)
+        return self._model(moves, (self.sums + hope * self.high) / (visits + hope))
 
     def sample(self, rng: np.random.Generator) -> Document:
         """A model from the posterior: Dirichlet transitions, and Beta rewards over the range."""
@@ -140,10 +144,19 @@ class TabularEstimator(BuiltIn):
         where = layer, state.astype(int), action.astype(int)
         np.add.at(self.moves, (*where, following.astype(int)), 1)
         np.add.at(self.sums, where, steps[:, 2])
+        np.add.at(self.squares, where, (steps[:, 2] - self._origin) ** 2)
         self.starts[int(state[0])] += 1
         self.endings[int(following[-1])] += len(steps) < self.horizon
         self.low = min(self.low, float(steps[:, 2].min()))
         self.high = max(self.high, float(steps[:, 2].max()))
+
+    def _noise(self, visits: Floats) -> float:
+        """The variance of a reward over the range's width squared, averaged over tried actions."""
+        repeated = visits > 1
+        n = visits[repeated]
+        deviations = self.squares[repeated] - (self.sums[repeated] - n * self._origin) ** 2 / n
+        variance = float((deviations / (n - 1)).sum()) / max(len(n), 1)
+        return max(variance, 0.0) / (self.high - self.low) ** 2
 
     def _model(self, moves: Floats, rewards: Floats) -> Document:
         """A state where episodes have stopped early, and none has gone on, is terminal."""

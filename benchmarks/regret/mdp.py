@@ -18,7 +18,7 @@ from gapweight.client.problems import Episodes
 from gapweight.client.simulation import play
 from gapweight.schemas.arrays import Floats, Ints
 
-EPISODES, RUNS, FIRST_SEED = 1500, 20, 10_000
+EPISODES, RUNS, FIRST_SEED = 1000, 20, 10_000
 SAMPLING, UCBVI = "Posterior sampling, tuned prior", "UCBVI"
 
 Planner = Callable[[Episodes, TabularEstimator, Generator], Ints]

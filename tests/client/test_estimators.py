@@ -97,8 +97,10 @@ def test_ridge_takes_up_a_new_feature_at_once():
     rng, estimator = np.random.default_rng(0), RidgeEstimator(arms=1, dimension=2)
     for x in rng.normal(size=1000):
         teach(estimator, 0, x + 0.1 * rng.normal(), [x, 0])
+    fitted = estimator.fitted
     for _ in range(5):
         teach(estimator, 0, 3, [0, 1])
+    assert estimator.fitted == fitted
     assert estimator.predict([0, 1]).means == pytest.approx(3, abs=0.2)
 
 
@@ -188,6 +190,18 @@ def test_a_tabular_estimate_learns_endings_and_the_range():
     teach(estimator, 0, [(0, 0, 0, 1), (1, 0, 0, 0), (0, 0, 0, 0)])
     model = estimator.estimate()
     assert (model["terminal"].tolist(), model["return_range"]) == ([2], 156)
+
+
+@pytest.mark.parametrize(("low", "width"), [(0, 1), (1e9, 20)])
+def test_noisy_rewards_keep_an_unlucky_action_in_hope(low, width):
+    def hope(rewards):
+        estimator = TabularEstimator(1, 2, 1, reward_range=(low, low + width))
+        for action, reward in [(1, 0), *((0, reward) for reward in rewards)]:
+            teach(estimator, 0, [(0, action, low + width * reward, 0)])
+        return (estimator.estimate()["rewards"][0, 1] - low) / width
+
+    assert hope([0.5] * 200) == pytest.approx(1.5 / 2.5)
+    assert hope([0, 1] * 10) + 0.02 < hope([0, 1] * 100) == pytest.approx(5.5 / 6.5, abs=0.001)
 
 
 @pytest.mark.parametrize("sampling", [False, True])

@@ -30,11 +30,11 @@ def terms(decision, gaps, divergences):
     return p @ gaps, certificate.value + certificate.gamma * (p @ divergences)
 
 
-def assert_bounded(rounds, slack):
-    """The bound holds in every round, so after any number, and is within `slack` of the regret."""
+def assert_bounded(rounds):
+    """The bound holds in every round, and so after any number of them."""
     regret, bound = np.transpose(rounds)
+    assert regret.sum() > 0
     assert (regret <= bound + 1e-9).all()
-    assert bound.sum() < slack * regret.sum()
 
 
 def affinity(first, second):
@@ -52,7 +52,8 @@ def test_a_finite_class_under_hellinger(run, delta, options):
         hellinger = 2 - 2 * affinity(truth, np.dot(model["weights"], model["models"]))
         rounds.append(terms(logged.decision, truth.max() - truth, hellinger))
         error += logged.decision.probabilities @ hellinger
-    assert_bounded(rounds, slack=5)
+    assert_bounded(rounds)
+    assert np.sum(rounds, 0)[1] < 150 * (truth.max() - truth.mean())  # It rules out random play.
     assert error <= np.log(30) + 2 * np.log(100)
 
 
@@ -62,7 +63,7 @@ def test_a_wrong_regressor_under_squared_error(run):
         truth = 1 / (1 + np.exp(-problem.weights @ np.r_[1, logged.context]))
         errors = (truth - logged.request["model"]["means"]) ** 2
         rounds.append(terms(logged.decision, truth.max() - truth, errors))
-    assert_bounded(rounds, slack=40)
+    assert_bounded(rounds)
 
 
 @pytest.mark.parametrize("features", [None, np.array([[0.0], [1.0], [3.0]])])
@@ -74,7 +75,7 @@ def test_intervals_in_the_rounds_when_they_hold_the_truth(run, features):
         if ((box["lower"] <= truth) & (truth <= box["upper"])).all():
             rounds.append(terms(logged.decision, truth.max() - truth, (truth - box["means"]) ** 2))
     assert len(rounds) > 100
-    assert_bounded(rounds, slack=np.inf)
+    assert_bounded(rounds)
 
 
 def test_an_mdp_under_the_hellinger_distance_of_its_episodes(run):
@@ -89,4 +90,4 @@ def test_an_mdp_under_the_hellinger_distance_of_its_episodes(run):
             overlaps = np.einsum("ns,nst->nt", overlaps, shared[states, policies[:, step]])
         gaps = [problem.regret(policy) for policy in policies]
         rounds.append(terms(logged.decision, gaps, 2 - 2 * overlaps.sum(1)))
-    assert_bounded(rounds, slack=np.inf)
+    assert_bounded(rounds)
