@@ -2,9 +2,11 @@
 
 import argparse
 from collections.abc import Callable
+from typing import Unpack
 
 import numpy as np
 
+from gapweight.api import DecideFields
 from gapweight.client import Client
 from gapweight.schemas.arrays import Ints
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
@@ -20,11 +22,11 @@ def server_url(description: str | None) -> str:
 
 
 def explore(
-    url: str, model: TabularMDP, budget: float, episode: Callable[[Ints], float]
+    url: str, model: TabularMDP, episode: Callable[[Ints], float], **fields: Unpack[DecideFields]
 ) -> tuple[float, float]:
     """Draw a policy and run it. Returns its value under the model, and its mean return."""
     with Client(url, timeout=120) as client:
-        decision = client.decide(model, regret_budget=budget, key="episode-1")
+        decision = client.decide(model, **fields)
     choice, best, gaps = decision.choice, decision.optimal_value, decision.gaps
     assert choice.policy is not None
     assert best is not None

@@ -24,7 +24,8 @@ def main(url: str) -> tuple[float, float]:
                 return float(reward)
         return 0.0
 
-    return explore(url, gapweight.from_gymnasium(env, HORIZON, return_range=1), 0.02, episode)
+    model = gapweight.from_gymnasium(env, HORIZON, return_range=1)
+    return explore(url, model, episode, regret_budget=0.02, key="episode-1")
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def main(url: str) -> tuple[float, float]:
                 return float(moves.reward[entry])
         return 0.0
 
-    return explore(url, model, 0.001, episode)
+    return explore(url, model, episode, gamma=1e8, key="episode-1")
 
 
 if __name__ == "__main__":

@@ -118,12 +118,10 @@ def cover_of(land: Survey, routes: Routes, tables: Callable[[Ints], Ints]) -> Co
     return Cover(gaps, member.reshape(land.codes.shape), visits, policies)
 
 
-def rough_gaps(land: Survey) -> Floats:
-    """A guess at a cover's gaps, with no search: those of single steps off the greedy policy."""
-    shortfalls = land.best.shortfalls
-    detours = land.reachable[:, :, None] & (land.codes != 0) & (shortfalls < np.inf)
-    reach = np.where(land.occupancy > 0, land.occupancy, 1.0)
-    return np.append(0.0, (reach[:, :, None] * shortfalls)[detours])
+def detours(land: Survey) -> Floats:
+    """Every Δ above 0 that a policy can incur. A cover has about one costly policy for each."""
+    shortfalls = land.best.shortfalls[land.reachable]
+    return np.extract((shortfalls > 0) & (shortfalls < np.inf), shortfalls)
 
 
 @kernel

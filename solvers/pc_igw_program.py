@@ -10,8 +10,8 @@ the largest d[target]/(base + gap) is the largest w[target] over w, t ≥ 0 with
 A cost limit adds Σ excess·w + slack = room·t, and price·slack to the first row.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import highspy
 import numpy as np
@@ -23,6 +23,8 @@ from gapweight.solvers.compiled import Bools, Floats, Ints
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.highs import checked, new_highs, run
 from gapweight.solvers.mdp import MDP
+
+T = TypeVar("T")
 
 SCALARS = 2
 """The columns are t, the slack, then w for each usable triple in order."""
@@ -45,32 +47,38 @@ def state(
     model = pyo.ConcreteModel("pc_igw")
     model.t = t = pyo.Var(domain=pyo.NonNegativeReals)
     model.slack = slack = pyo.Var(domain=pyo.NonNegativeReals)
-    triples = [tuple(triple) for triple in np.argwhere(usable).tolist()]
-    model.w = w = pyo.Var(triples, domain=pyo.NonNegativeReals)
+    model.w = w = pyo.Var(pyo.Any, dense=False, domain=pyo.NonNegativeReals)
+    model.step = pyo.Block(pyo.Any)
+    for h in np.flatnonzero(usable.any((1, 2))).tolist():
+        model.step[h].flow = flow = pyo.Constraint(pyo.Any)
+        for s, sources in _sources(mdp, usable, h):
+            actions = _watched(usable[h, s].nonzero()[0].tolist(), deadline)
+            leaving = pyo.quicksum(w[h, s, a] for a in actions)
+            arriving = pyo.quicksum(p * w[h - 1, *pair] for pair, p in _watched(sources, deadline))
+            flow[s] = leaving == (arriving if h else mdp.initial.item(s) * t)
 
     def total(table: Floats) -> Any:
-        return pyo.quicksum(x * w[i] for x, i in zip(table[usable].tolist(), triples, strict=True))
+        terms = zip(table[usable].tolist(), w.values(), strict=True)
+        return pyo.quicksum(weight * variable for weight, variable in _watched(terms, deadline))
 
     model.totals = totals = pyo.Block()
     unused = 0 if cost is None else cost.price * slack
     totals.denominator = pyo.Constraint(expr=base * t + total(losses) + unused == 1)
     if cost is not None:
         totals.cost = pyo.Constraint(expr=total(cost.excess) + slack == cost.room * t)
-
-    model.step = pyo.Block(range(mdp.horizon))
-    for h, step in model.step.items():
-        step.flow = pyo.Constraint(pyo.Any)
-        for s, sources in _sources(mdp, usable, h):
-            deadline.check()
-            leaving = pyo.quicksum(w[h, s, a] for a in usable[h, s].nonzero()[0].tolist())
-            arriving = pyo.quicksum(chance * w[h - 1, *pair] for pair, chance in sources)
-            step.flow[s] = leaving == (arriving if h else mdp.initial.item(s) * t)
     return model
+
+
+def _watched(items: Iterable[T], deadline: Deadline) -> Iterator[T]:
+    for count, item in enumerate(items):
+        if count % 1024 == 0:
+            deadline.check()
+        yield item
 
 
 def _sources(
     mdp: MDP, usable: Bools, h: int
-) -> Iterator[tuple[int, list[tuple[tuple[int, int], float]]]]:
+) -> Iterator[tuple[int, Iterable[tuple[tuple[int, int], float]]]]:
     """Each usable state of step h, with the usable pairs that lead to it and their chances."""
     _, states, actions = mdp.shape
     pairs = np.flatnonzero(usable[h - 1] & (h > 0))
@@ -84,7 +92,7 @@ def _sources(
     for s in np.flatnonzero(usable[h].any(1)).tolist():
         part = slice(columns.indptr[s], columns.indptr[s + 1])
         names = (divmod(pair, actions) for pair in pairs[columns.indices[part]].tolist())
-        yield s, list(zip(names, columns.data[part].tolist(), strict=True))
+        yield s, zip(names, columns.data[part].tolist(), strict=True)
 
 
 def write(model: Any, target: tuple[int, int, int], path: str) -> None:
@@ -101,7 +109,7 @@ def compile_rows(model: Any, deadline: Deadline) -> sparse.csr_array:
     """
     position = {id(v): i for i, v in enumerate((model.t, model.slack, *model.w.values()))}
     parts = []
-    for block in (model.totals, *(step for step in model.step.values() if len(step.flow))):
+    for block in (model.totals, *model.step.values()):
         deadline.check()
         form = LinearStandardFormCompiler().write(
             block, format=StandardFormFormat.MIXED_STANDARD_FORM

@@ -17,7 +17,7 @@ from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.mdp import MDP, plan
 from gapweight.solvers.mdp_limit import Limit, LimitTooLow, restate
-from gapweight.solvers.pc_igw import Cover, Covers, rough_gaps
+from gapweight.solvers.pc_igw import Cover, Covers, detours
 from gapweight.solvers.pc_igw_budget import guided_crossing
 from gapweight.solvers.pc_igw_dp import DynamicCovers
 
@@ -40,11 +40,12 @@ class PolicyCover(Problem[TabularMDP]):
         return map(self._weigh, gammas, self.solver.covers([self._base(g) for g in gammas]))
 
     def typical_gamma(self) -> float:
-        gaps = self.rough_gaps
-        return self.gamma_per_eta * len(gaps) / (float(gaps.mean()) or 1.0)
+        """The policies, over the gap of one that leaves the greedy policy at half of its steps."""
+        spread = float(self._detours.mean()) * self.model.horizon / 2 if self._detours.size else 0.0
+        return self.gamma_per_eta * (len(self._detours) + 1) / (spread or 1.0)
 
     def crossing(self, gap_at: Callable[[float], float], budget: float) -> float:
-        product = self.gamma_per_eta * max(int(np.count_nonzero(self.rough_gaps)), 1)
+        product = self.gamma_per_eta * (len(self._detours) + 1)
         return guided_crossing(gap_at, budget, product, self.budget_span(), self.budget_tolerance)
 
     def budget_span(self) -> tuple[float, float]:
@@ -52,8 +53,8 @@ class PolicyCover(Problem[TabularMDP]):
         return allowed_gamma(start * 1e-6), allowed_gamma(start * 1e15)
 
     @cached_property
-    def rough_gaps(self) -> Floats:
-        return rough_gaps(self.solver.land)
+    def _detours(self) -> Floats:
+        return detours(self.solver.land)
 
     def _base(self, gamma: float) -> float:
         """2HSA/η, kept clear of overflow."""

@@ -11,10 +11,10 @@ import gapweight
 from examples import frozen_lake, icu_sepsis
 
 PEAK_MEMORY = """
-import resource, gapweight
+import gapweight
 from examples.icu_sepsis import load
-gapweight.decide(load(20), gamma=1e9, include=["cover"])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+gapweight.decide(load(20), gamma=1e12, include=["cover"])
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
@@ -57,6 +57,6 @@ def test_the_policy_from_the_server_earns_what_the_model_says(server, example):
     assert mean == pytest.approx(value, abs=0.05)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_icu_sepsis_needs_under_one_and_a_half_gigabytes():
     assert int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY])) < 1.5e6
