@@ -47,11 +47,11 @@ def _available(model: MDPModel) -> Bools:
         available = np.ones(model.sizes[1:3], np.bool_)
     else:
         available = model.available.copy()
-        valid = available.any(1)
+        valid = np.asarray(available.any(1))
         if model.terminal is not None:
             valid[model.terminal] = True
         message = "must hold an available action, as this state is not in `terminal`"
-        require(np.asarray(valid), ("model", "available"), message)
+        require(valid, ("model", "available"), message)
     if model.terminal is not None:
         available[model.terminal] = False
     return available
@@ -59,7 +59,7 @@ def _available(model: MDPModel) -> Bools:
 
 def _initial(model: MDPModel) -> Floats:
     if model.initial.ndim:
-        return model.initial / model.initial.sum()
+        return model.initial / float(model.initial.sum())
     initial = np.zeros(model.sizes.states)
     initial[int(model.initial)] = 1.0
     return initial

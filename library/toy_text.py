@@ -29,7 +29,7 @@ def from_gymnasium(env: Any, horizon: int, return_range: float | None = None) ->
         for chance, reached, reward, ends in outcomes
     ]
     names = "state", "action", "next", "probability", "reward"
-    fields = {
+    fields: dict[str, Any] = {
         "horizon": horizon,
         "transitions": dict(zip(names, np.array(entries, np.float64).T, strict=True)),
         "initial": np.append(inner.initial_state_distrib, 0.0),

@@ -63,7 +63,9 @@ def _repeat(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
-def _address(context: Any, builder: Any, kind: Any, table: Any, row: Any, vector: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
+    """Where a row starts, for `values` that begin with an array of type `kind` and the row."""
+    table, row = values[:2]
     data = context.make_array(kind)(context, builder, table).data
     return builder.gep(builder.bitcast(data, vector.as_pointer()), [row])
 
@@ -103,7 +105,7 @@ def _load(typer: Any, table: Any, row: Any) -> Any:
     """A row of the C-contiguous `table` [N][WIDTH]."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, table, *values, _FLOATS), align=8)
+        return builder.load(_address(context, builder, table, values, _FLOATS), align=8)
 
     return _LANES(table, types.int64), build
 
@@ -112,7 +114,7 @@ def _store(typer: Any, table: Any, row: Any, lanes: Any) -> Any:
     """Set a row of the C-contiguous `table` [N][WIDTH]."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, table, *values[:2], _FLOATS), align=8)
+        builder.store(values[2], _address(context, builder, table, values, _FLOATS), align=8)
 
     return types.none(table, types.int64, _LANES), build
 
@@ -121,7 +123,7 @@ def _toggle(typer: Any, words: Any, mask: Any, code: Any) -> Any:
     """XOR `code` into the entries of `words` [WIDTH] that are in `mask`."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, words, values[0], ir.IntType(64)(0), _WORDS)
+        address = _address(context, builder, words, (values[0], ir.IntType(64)(0)), _WORDS)
         codes = builder.select(values[1], _repeat(builder, values[2]), _WORDS(None))
         builder.store(builder.xor(builder.load(address, align=8), codes), address, align=8)
 

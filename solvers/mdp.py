@@ -84,7 +84,7 @@ def occupancy(mdp: MDP, policy: Ints, deadline: Deadline) -> Floats:
 
 def as_randomised(policy: Ints, actions: int) -> Floats:
     """[H][S] actions as [H][S][A] probabilities."""
-    return (policy[:, :, None] == np.arange(actions)).astype(np.float64)
+    return np.asarray(policy[:, :, None] == np.arange(actions), np.float64)
 
 
 def visits(mdp: MDP, policy: Floats, deadline: Deadline) -> Floats:

@@ -104,8 +104,9 @@ class LimitedCovers(LimitedGaps):
             flows = rival
 
     def _policy(self, flows: Floats) -> Floats:
-        mass = flows.sum(2, keepdims=True)
-        return np.divide(flows, mass, out=self.usual.copy(), where=mass > 0)
+        mass, policy = flows.sum(2, keepdims=True), self.usual.copy()
+        np.divide(flows, mass, out=policy, where=mass > 0)
+        return policy
 
     def _compact(self, flows: Floats) -> tuple[bytes, tuple[Ints, Floats]]:
         """A key that equal policies share, and the entries where this one is not `usual`."""

@@ -1,6 +1,7 @@
 """The policy cover by linear programming: the `lp` solver, where there is no cost limit."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class LinearCovers(DynamicCovers):
         the verification goes on to the best one.
         """
         routes = self.simplex_routes(base)
-        best = Routes(*(np.copy(array) for array in routes))
+        best = deepcopy(routes)
         self.improve(best, base, self.targets)
         return routes.where(routes.ratios(base) > best.ratios(base) * (1 - SHORT), best)
 

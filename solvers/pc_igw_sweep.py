@@ -164,11 +164,11 @@ def _first_price(
 
     Steps before that of `earliest` are not read: another thread may be at work on them.
     """
-    held, first = reach[target] / (base + gap[target]), earliest - earliest % states
-    last, before = target - states, target - 2 * states
+    held: float = reach[target] / (base + gap[target])
+    first, last, before = earliest - earliest % states, target - states, target - 2 * states
     if last < first:
         return held
-    guess = reach[last] / (base + gap[last])
+    guess: float = reach[last] / (base + gap[last])
     if before >= first:
         growth = guess * (base + gap[before]) / reach[before]
         guess *= growth if 0.5 < growth < 1.5 else 1.0

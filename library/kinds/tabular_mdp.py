@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gapweight.mdp import by_step, load_mdp
-from gapweight.problem import Fields, Problem, Solution, allowed_gamma
+from gapweight.problem import Fields, Problem, Solution
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.guardrails import Scope
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
@@ -47,10 +47,6 @@ class PolicyCover(Problem[TabularMDP]):
     def crossing(self, gap_at: Callable[[float], float], budget: float) -> float:
         product = self.gamma_per_eta * (len(self._detours) + 1)
         return guided_crossing(gap_at, budget, product, self.budget_span(), self.budget_tolerance)
-
-    def budget_span(self) -> tuple[float, float]:
-        start = self.own_gamma()
-        return allowed_gamma(start * 1e-6), allowed_gamma(start * 1e15)
 
     @cached_property
     def _detours(self) -> Floats:

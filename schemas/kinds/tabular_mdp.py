@@ -53,7 +53,7 @@ class TabularMDP(MDPModel):
     strategies: ClassVar = ("pc_igw", "pc_igw_theory")
     includes: ClassVar = ("policies", "cover")
     budget_solves: ClassVar = 3
-    curve_solves: ClassVar = 0.4
+    curve_solves: ClassVar = 0.7
     examples: ClassVar = {
         "A two-step funnel": {"model": _FUNNEL, "gamma": 200, "key": "visit-8f31"},
         "Sparse transitions and a regret budget": {
@@ -89,8 +89,8 @@ class TabularMDP(MDPModel):
         """Routes are costed with nothing pruned, which slow mixing or tied actions can cause."""
         horizon, states, actions = self.sizes[:3]
         pairs, entries = self._in_play()
-        targets, table = horizon * states, horizon * states
-        sweep = (targets + 32) * horizon * (0.25 * entries + 1.5 * pairs + 1.5 * states)
+        targets = table = horizon * states
+        sweep = (targets + 32) * horizon * (0.33 * entries + 1.5 * pairs + 1.5 * states)
         work, memory, reply = self.loading_cost()
         work += 150_000 + 60 * self.sizes.triples + sweep
         memory += 12 * self.sizes.entries + 120 * self.sizes.triples + 900 * targets
