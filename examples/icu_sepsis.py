@@ -1,21 +1,24 @@
 """Send the ICU-Sepsis benchmark to a running server, and simulate the policy that comes back.
 
 pip install --no-deps icu-sepsis
-python -m examples.icu_sepsis [URL]
+python examples/icu_sepsis.py [URL]
 
 The MDP is a research benchmark, not clinical advice. Its reward is 1 for survival.
 """
 
+import sys
+from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from examples.episodes import explore, server_url
-from gapweight.schemas.arrays import Ints
-from gapweight.schemas.kinds.tabular_mdp import SparseTransitions, TabularMDP
+from gapweight.client import Client
+from gapweight.schemas.kinds.tabular_mdp import TabularMDP
+from gapweight.schemas.mdp import SparseTransitions
 
-HORIZON = 20
+HORIZON, PATIENTS = 20, 1000
 ENDS = [713, 714, 715]
 """Death, survival, and the state that follows both."""
 
@@ -47,25 +50,36 @@ def load(horizon: int) -> TabularMDP:
     )
 
 
-def main(url: str) -> tuple[float, float]:
-    model, rng = load(HORIZON), np.random.default_rng(0)
+def treat(model: TabularMDP, policy: Any, rng: np.random.Generator) -> Iterator[float]:
+    """The returns of simulated patients under `policy` [H][S]."""
     moves, actions = model.transitions, model.sizes.actions
     assert isinstance(moves, SparseTransitions)
+    assert moves.reward is not None
     pairs = moves.state * actions + moves.action  # In rising order.
-
-    def episode(policy: Ints) -> float:
-        assert moves.reward is not None
-        state = rng.choice(len(model.initial), p=model.initial)
+    for state in rng.choice(len(model.initial), PATIENTS, p=model.initial):
         for step in policy:
             pair = state * actions + step[state]
             first, stop = pairs.searchsorted([pair, pair + 1])
             entry = first + rng.choice(stop - first, p=moves.probability[first:stop])
             if (state := moves.next[entry]) in ENDS:
-                return float(moves.reward[entry])
-        return 0.0
+                break
+        yield moves.reward[entry]
 
-    return explore(url, model, episode, gamma=1e8, key="episode-1")
+
+def main(url: str = "http://127.0.0.1:8000") -> tuple[float, float]:
+    """The drawn policy's rate of survival within the horizon: under the model, and simulated."""
+    model = load(HORIZON)
+    with Client(url) as client:
+        reply = client.decide(model, gamma=1e8, key="patient-1").model_dump()
+    best, gaps, choice = reply["optimal_value"], reply["gaps"], reply["choice"]
+    survivors = sum(treat(model, choice["policy"], np.random.default_rng(0)))
+    print(
+        f"Survival is {best:.2%} at best, and {best - reply['expected_gap']:.2%} while exploring."
+    )
+    print(f"Policy {choice['index']:,} of {len(gaps):,} gives up {gaps[choice['index']]:.3%}.")
+    print(f"Under it, {survivors:.0f} of {PATIENTS:,} simulated patients survived.")
+    return best - gaps[choice["index"]], survivors / PATIENTS
 
 
 if __name__ == "__main__":
-    main(server_url(__doc__))
+    main(*sys.argv[1:])
