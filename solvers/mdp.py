@@ -70,7 +70,7 @@ def plan(mdp: MDP, rewards: Floats, deadline: Deadline) -> Plan:
     for first, stop in reversed(list(_stretches(mdp))):
         deadline.check()
         _induct(mdp, rewards, first, stop, values, policy, shortfalls)
-    return Plan(float(mdp.initial @ values), policy, shortfalls)
+    return Plan(float((mdp.initial * values).sum()), policy, shortfalls)
 
 
 def occupancy(mdp: MDP, policy: Ints, deadline: Deadline) -> Floats:

@@ -7,52 +7,80 @@ log of the gap, and interpolation closes in.
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 from gapweight.solvers.crossing import BudgetTooSmall, find_crossing
 
+GapAt = Callable[[float], float]
+Trials = dict[float, float]
+
 _GUESSES = 6
+_SKETCH_TOLERANCE = 0.1
 _LONGEST_STEP = 4.0  # In log γ.
 
 
-def guided_crossing(
-    trial: Callable[[float], float],
-    budget: float,
-    greedy_product: float,
-    span: tuple[float, float],
-    tolerance: float,
-) -> float:
-    """`find_crossing`, given roughly the limit of γ·gap as γ grows.
+class BudgetSearch(NamedTuple):
+    """What `find_crossing` takes, with a rough limit of γ·gap as γ grows in place of a start."""
 
-    Guesses go round in circles where the gap jumps over the budget. Bisection then finds the jump.
-    """
-    gaps: dict[float, float] = {}
+    budget: float
+    greedy_product: float
+    span: tuple[float, float]
+    tolerance: float
 
-    def gap_at(gamma: float) -> float:
-        if gamma not in gaps:
-            gaps[gamma] = trial(gamma)
-        return gaps[gamma]
+    def run(self, trial: GapAt, sketch: GapAt | None) -> float:
+        """The crossing of `trial`. A cheap `sketch` of it gives the first guess and the slope.
 
-    aim, (low, high) = max(budget * (1 - tolerance / 2), 1e-300), span
-    gamma = min(max(0.85 * greedy_product / aim, low), high)
-    while len(gaps) < _GUESSES and gamma not in gaps:
-        gap = gap_at(gamma)
-        if gap > budget:
-            if gamma == span[1]:
-                raise BudgetTooSmall(min(gaps.values()))
-            low = gamma
-        elif gap >= budget * (1 - tolerance) or gamma == span[0]:
-            return gamma
-        else:
-            high = gamma
-        gamma = _guess(gaps, aim, greedy_product, span[0])
-        if gamma <= low:
-            gamma = math.sqrt(low * high) if low in gaps else low
-        elif gamma >= high:
-            gamma = math.sqrt(low * high) if high in gaps else high
-    return find_crossing(gap_at, budget, low if low in gaps else high, (low, high), tolerance)
+        Guesses go in circles where the gap jumps over the budget. Bisection then finds the jump.
+        """
+        start, rough = 0.85 * self.greedy_product / self._aim(), {}
+        if sketch is not None:
+            rough = self._replace(tolerance=_SKETCH_TOLERANCE)._home(sketch, start, {})
+            start = next(reversed(rough))
+        gaps = self._home(trial, start, rough)
+        last, (low, high) = next(reversed(gaps)), self._bracket(gaps)
+        if self._meets(last, gaps[last]):
+            return last
+        if low == self.span[1] and gaps.get(low, 0.0) > self.budget:
+            raise BudgetTooSmall(min(gaps.values()))
+
+        def gap_at(gamma: float) -> float:
+            return gaps[gamma] if gamma in gaps else trial(gamma)
+
+        start = low if low in gaps else high
+        return find_crossing(gap_at, self.budget, start, (low, high), self.tolerance)
+
+    def _home(self, trial: GapAt, start: float, rough: Trials) -> Trials:
+        """Each guess and its gap, in order, until one meets the budget or they run out."""
+        gaps: Trials = {}
+        gamma = min(max(start, self.span[0]), self.span[1])
+        while len(gaps) < _GUESSES and gamma not in gaps:
+            gap = gaps[gamma] = trial(gamma)
+            if self._meets(gamma, gap):
+                break
+            known, (low, high) = gaps, self._bracket(gaps)
+            if len(gaps) == 1 and rough.get(gamma):
+                known = {each: value / rough[gamma] * gap for each, value in rough.items()}
+            gamma = _guess(known, self._aim(), self.greedy_product, self.span[0])
+            if not low < gamma < high:
+                end = low if gamma <= low else high
+                gamma = math.sqrt(low * high) if end in gaps else end
+        return gaps
+
+    def _aim(self) -> float:
+        return max(self.budget * (1 - self.tolerance / 2), 1e-300)
+
+    def _meets(self, gamma: float, gap: float) -> bool:
+        close = gap >= self.budget * (1 - self.tolerance)
+        return gap <= self.budget and (close or gamma == self.span[0])
+
+    def _bracket(self, gaps: Trials) -> tuple[float, float]:
+        """The last γ over the budget and the last within it, or else the ends of the span."""
+        over = [gamma for gamma, gap in gaps.items() if gap > self.budget]
+        within = [gamma for gamma, gap in gaps.items() if gap <= self.budget]
+        return max(over, default=self.span[0]), min(within, default=self.span[1])
 
 
-def _guess(gaps: dict[float, float], aim: float, greedy_product: float, lowest: float) -> float:
+def _guess(gaps: Trials, aim: float, greedy_product: float, lowest: float) -> float:
     """Interpolate log γ through the three trials nearest to `aim`. The lowest γ is too flat."""
     points = {
         math.log(gap) - math.log(aim): gamma

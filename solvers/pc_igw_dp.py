@@ -1,5 +1,6 @@
 """The policy cover by dynamic programming: the `dp` solver."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -13,6 +14,7 @@ from gapweight.solvers.mdp import MDP, States
 from gapweight.solvers.pc_igw import Cover, Routes, cover_of, greedy_routes, survey
 from gapweight.solvers.spare_core import share
 
+_SAMPLE = 2 * WIDTH
 _BLOCK_STEPS, _BLOCK_STATES = 64, 64
 _ENTRIES_BETWEEN_CHECKS = 20_000_000
 
@@ -63,6 +65,22 @@ class DynamicCovers:
             yield from map(self.assemble, between(0, first, len(bases) - 1, last))
             yield self.assemble(last)
 
+    def sketch(self, base: float) -> Floats:
+        """Rough gaps of the cover: those for a sample of targets, each standing for several."""
+        routes, count = greedy_routes(self.land), len(self.targets) // _SAMPLE
+        spread = np.arange(_SAMPLE) * count + np.arange(_SAMPLE) ** 2 % count
+        sample = self.targets[spread]
+        self.improve(routes, base, sample)
+        reach = np.zeros_like(routes.reach)
+        reach[sample] = routes.reach[sample]
+        gaps = self.assemble(routes._replace(reach=reach)).gaps
+        return np.append(0.0, gaps[1:].repeat(count))
+
+    @property
+    def can_sketch(self) -> bool:
+        """Whether a sketch is much cheaper than a cover."""
+        return len(self.targets) >= 20 * _SAMPLE
+
     def routes(self, base: float) -> Routes:
         routes = greedy_routes(self.land)
         self.improve(routes, base, self.targets)
@@ -94,11 +112,16 @@ class DynamicCovers:
         return tables.reshape(-1, *greedy.shape)
 
     def _queues(self, targets: Ints) -> list[Ints]:
-        """Targets in blocks of states and steps, so that each can start from the step before."""
+        """Targets in blocks of states and steps, so that each can start from the step before.
+
+        The states fall into an even number of equal groups, which two threads share evenly.
+        """
         if len(targets) <= self.rounds * WIDTH:
             return [targets]
-        steps, states = np.divmod(targets, len(self.mdp.initial))
-        blocks = steps // _BLOCK_STEPS * len(self.mdp.initial) + states // _BLOCK_STATES
+        size = len(self.mdp.initial)
+        groups = 1 if size < 2 * WIDTH else 2 * math.ceil(size / (2 * _BLOCK_STATES))
+        steps, states = np.divmod(targets, size)
+        blocks = steps // _BLOCK_STEPS * groups + states * groups // size
         order = np.argsort(blocks, kind="stable")
         return np.split(targets[order], np.flatnonzero(np.diff(blocks[order])) + 1)
 

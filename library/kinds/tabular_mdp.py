@@ -18,7 +18,7 @@ from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.mdp import MDP, plan
 from gapweight.solvers.mdp_limit import Limit, LimitTooLow, restate
 from gapweight.solvers.pc_igw import Cover, Covers, detours
-from gapweight.solvers.pc_igw_budget import guided_crossing
+from gapweight.solvers.pc_igw_budget import BudgetSearch
 from gapweight.solvers.pc_igw_dp import DynamicCovers
 
 
@@ -46,7 +46,15 @@ class PolicyCover(Problem[TabularMDP]):
 
     def crossing(self, gap_at: Callable[[float], float], budget: float) -> float:
         product = self.gamma_per_eta * (len(self._detours) + 1)
-        return guided_crossing(gap_at, budget, product, self.budget_span(), self.budget_tolerance)
+        search = BudgetSearch(budget, product, self.budget_span(), self.budget_tolerance)
+        if not (isinstance(solver := self.solver, DynamicCovers) and solver.can_sketch):
+            return search.run(gap_at, None)
+
+        def sketch(gamma: float) -> float:
+            gaps = solver.sketch(self._base(gamma))
+            return float((igw.weigh(gaps, gamma / self.gamma_per_eta) * gaps).sum())
+
+        return search.run(gap_at, sketch)
 
     @cached_property
     def _detours(self) -> Floats:

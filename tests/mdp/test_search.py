@@ -36,6 +36,15 @@ def test_a_budget_takes_few_solves(monkeypatch):
     assert len(bases) <= 3.5 * 12
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_search_that_starts_from_a_sample_of_targets_keeps_the_same_promises(seed):
+    model = random_model(6 * seed, 16, 48, 3)
+    budget = gapweight.decide(model, gamma=1).expected_gap * 0.7 / 4**seed
+    decision = gapweight.decide(model, regret_budget=budget, key="k")
+    assert 0.99 * budget <= decision.expected_gap <= budget
+    assert decision == gapweight.decide(model, gamma=decision.gamma, key="k")
+
+
 def test_a_budget_that_never_binds_gives_uniform_play():
     decision = gapweight.decide(random_model(0), regret_budget=1e3)
     np.testing.assert_allclose(decision.probabilities, 1 / len(decision.gaps), rtol=1e-4)
