@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -138,8 +139,8 @@ def replay(path: PathLike, client: Client | None = None) -> list[str]:
 
 def read_lines(path: PathLike) -> Iterator[Document]:
     """The lines that count. A learner repeats an event's number only if its write failed late."""
-    for (run, _), lines in groupby(_whole_lines(path), lambda x: (x.get("run"), x.get("event"))):
-        yield from lines if run is None else list(lines)[-1:]
+    for (run, _), group in groupby(_whole_lines(path), lambda x: (x.get("run"), x.get("event"))):
+        yield from deque(group, maxlen=1) if run else group  # noqa: B031
 
 
 def _whole_lines(path: PathLike) -> Iterator[Document]:

@@ -156,7 +156,7 @@ class TabularEstimator(BuiltIn):
         n = visits[repeated]
         deviations = self.squares[repeated] - (self.sums[repeated] - n * self._origin) ** 2 / n
         variance = float((deviations / (n - 1)).sum()) / max(len(n), 1)
-        return max(variance, 0.0) / (self.high - self.low) ** 2
+        return max(variance, 0.0) / float(self.high - self.low) ** 2
 
     def _model(self, moves: Floats, rewards: Floats) -> Document:
         """A state where episodes have stopped early, and none has gone on, is terminal."""

@@ -66,7 +66,7 @@ def posterior_sampling(
 
 
 def ucbvi(problem: Episodes, seen: TabularEstimator, rng: Generator) -> Ints:
-    """The bonus is 1/√n + (H - h)/n, as used in practice: the proof's is hundreds of times that."""
+    """The bonus is 1/√n + (H - h)/n, as used in practice: the proof's own is far larger."""
     visits, width = np.maximum(seen.moves.sum(3), 1e-9), seen.high - seen.low
     left = np.arange(problem.horizon, 0, -1)
     bonus = width * (visits**-0.5 + left[:, None, None] / visits)

@@ -24,7 +24,7 @@ class Result:
 
     def standard_error(self, method: str) -> float:
         runs = self._runs(method)
-        return float(runs.std(ddof=1) / math.sqrt(len(runs)))
+        return round(float(runs.std(ddof=1) / math.sqrt(len(runs))), 10)
 
     def tail(self, method: str) -> float:
         return float(np.percentile(self._runs(method), 95))
