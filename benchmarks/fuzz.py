@@ -32,7 +32,7 @@ class Trial(NamedTuple):
 
 
 def trial(kind: str, seed: int, wild: bool = True) -> Trial:
-    """Half are MessagePack with raw buffers. A third of wild ones are spoiled, a tenth of others."""
+    """Half are MessagePack with raw buffers. A third are spoiled, or a tenth if not `wild`."""
     dice = Dice(seed, wild)
     route = dice.pick(*["/decide"] * 8, "/analyze", "/decide/batch")
     made, media_type = request(kind, dice, route), dice.pick(wire.JSON, wire.MSGPACK)

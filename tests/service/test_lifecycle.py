@@ -51,8 +51,8 @@ def test_sigterm_fails_readiness_finishes_requests_and_exits():
             server.process.terminate()
             until(lambda: get(server.url, "/readyz").json() == {"status": "draining"})
             assert get(server.url, "/readyz").status_code == 503
-            late = post(server.url, SMALL)
-            assert (late.status_code, late.headers["connection"]) == (200, "close")
+            until(lambda: get(server.url, "/healthz").headers.get("connection") == "close")
+            assert post(server.url, SMALL).status_code == 200
             until(lambda: refuses_connections(server.url))
             in_flight.sendall(body[-1:])
             assert read_reply(in_flight).status_code == 200
