@@ -69,7 +69,8 @@ def _problem(name: str, noise: float | None) -> tuple["Maker", dict[str, Any]]:
     fields = document if isinstance(document, dict) else {}
     scaled = fields.get("gamma") is not None or fields.get("regret_budget") is not None
     complete = document if scaled or not fields else fields | {"gamma": 1.0}
-    query = parse(DecideRequest, complete, DEFAULT_LIMITS).query
+    job = parse(DecideRequest, complete, DEFAULT_LIMITS)
+    query = job.query
     if query.slots is not None:
         raise typer.BadParameter("a file with `slots` cannot be simulated")
     options = {
@@ -77,7 +78,7 @@ def _problem(name: str, noise: float | None) -> tuple["Maker", dict[str, Any]]:
     }
     if query.chosen_strategy != query.model.strategies[0]:
         options["strategy"] = query.strategy
-    return from_query(query, noise), options
+    return from_query(query, job.scope, noise), options
 
 
 def _check_plot(path: Path) -> None:

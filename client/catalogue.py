@@ -11,6 +11,7 @@ from gapweight.client.problems import Arms, Episodes, Logistic, Member, Problem
 from gapweight.mdp import load_mdp
 from gapweight.schemas.arrays import Floats
 from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.guardrails import Scope
 from gapweight.schemas.request import Query
 
 Maker = Callable[[Generator], Problem]
@@ -66,7 +67,7 @@ BUILT_IN: dict[str, Maker] = {
 }
 
 
-def from_query(query: Query[Any], noise: float | None) -> Maker:
+def from_query(query: Query[Any], scope: Scope, noise: float | None) -> Maker:
     """The problem in which the query's model is the truth. `noise` is a reward's deviation."""
     model = query.model
     for name in ("feedback", "costs"):
@@ -76,7 +77,7 @@ def from_query(query: Query[Any], noise: float | None) -> Maker:
         if query.chosen_strategy != model.strategies[0]:
             message = "cannot be simulated, as the learner's intervals need `dec`; leave it out"
             raise InvalidRequest.at(("strategy",), message)
-        arms = _arms(model, query.sign, noise)
+        arms = _arms(model, query.sign, scope, noise)
         return lambda rng: arms
     if noise is not None:
         raise InvalidRequest.at(("noise",), "applies only to `bandit` and `linear` models")
@@ -86,10 +87,10 @@ def from_query(query: Query[Any], noise: float | None) -> Maker:
     if model.kind != "finite" or model.family == "table":
         message = "must be bandit, linear, tabular_mdp, or finite with a family other than table"
         raise InvalidRequest.at(("model", "kind"), message)
-    return _members(model, query.sign)
+    return _members(model, query.sign, scope)
 
 
-def _arms(model: Any, sign: float, noise: float | None) -> Arms:
+def _arms(model: Any, sign: float, scope: Scope, noise: float | None) -> Arms:
     features, variances = getattr(model, "features", None), getattr(model, "variances", None)
     means = features @ model.theta if model.means is None else model.means
     deviations = None if variances is None else np.sqrt(variances)
@@ -98,17 +99,17 @@ def _arms(model: Any, sign: float, noise: float | None) -> Arms:
     if deviations is None and not ((means >= 0) & (means <= 1)).all():
         message = "is needed, as the means are not all rates from 0 to 1"
         raise InvalidRequest.at(("noise",), message, "missing")
-    return Arms(means, deviations, model.ids, features, sign)
+    return Arms(means, deviations, model.ids, features, sign, scope)
 
 
-def _members(model: Any, sign: float) -> Maker:
+def _members(model: Any, sign: float, scope: Scope) -> Maker:
     """The truth is drawn from the class by `weights`, or evenly."""
     if sign < 0:
         raise InvalidRequest.at(("objective",), "cannot be simulated for a finite class")
     names = ("models", "family", "sigma", "outcome_rewards", "ids")
     arguments = {name: getattr(model, name) for name in names}
     prior = None if model.weights is None else model.weights / model.weights.sum()
-    return lambda rng: Member(arguments, int(rng.choice(len(model.models), p=prior)))
+    return lambda rng: Member(arguments, int(rng.choice(len(model.models), p=prior)), scope)
 
 
 def _episodes(model: Any, sign: float) -> Episodes:

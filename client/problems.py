@@ -14,6 +14,7 @@ from gapweight.client.ridge import RidgeEstimator
 from gapweight.client.tabular import TabularEstimator
 from gapweight.client.vovk import VovkEstimator
 from gapweight.schemas.arrays import Bools, Floats, Ints
+from gapweight.schemas.guardrails import EVERYTHING, Scope
 from gapweight.schemas.ids import Id
 from gapweight.schemas.reply import Decision
 
@@ -50,6 +51,8 @@ class Arms:
     """[K][d], for a learner that takes the means to be linear in them."""
     sign: float = 1.0
     """-1 where the numbers are costs."""
+    scope: Scope = EVERYTHING
+    """The arms that are not excluded, and so count towards regret."""
 
     def estimator(self) -> Estimator:
         if self.features is None:
@@ -63,7 +66,7 @@ class Arms:
             reward = float((rng.random() < self.means[arm]) == (self.sign > 0))
         else:
             reward = self.sign * rng.normal(self.means[arm], self.deviations[arm])
-        return _round(decision, reward, self.sign * self.means)
+        return _round(decision, reward, self.sign * self.means, self.scope)
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,7 @@ class Member:
 
     arguments: dict[str, Any]
     truth: int
+    scope: Scope = EVERYTHING
 
     def estimator(self) -> Estimator:
         return VovkEstimator(**self.arguments)
@@ -98,10 +102,10 @@ class Member:
         arm = decision.choice.index
         if family == "categorical":
             means = (law * self.arguments["outcome_rewards"]).sum(1) / law.sum(1)
-            return _round(decision, _pick(law[arm], rng), means)
+            return _round(decision, _pick(law[arm], rng), means, self.scope)
         if family == "bernoulli":
-            return _round(decision, float(rng.random() < law[arm]), law)
-        return _round(decision, rng.normal(law, self.arguments["sigma"])[arm], law)
+            return _round(decision, float(rng.random() < law[arm]), law, self.scope)
+        return _round(decision, rng.normal(law, self.arguments["sigma"])[arm], law, self.scope)
 
 
 @dataclass(frozen=True)
@@ -184,9 +188,10 @@ class Episodes:
         return float(self.initial @ values)
 
 
-def _round(decision: Decision, feedback: float, means: Floats) -> Round:
-    gaps = means.max() - means
-    return Round(decision, feedback, float(gaps[decision.choice.index]), float(gaps.mean()))
+def _round(decision: Decision, feedback: float, means: Floats, scope: Scope = EVERYTHING) -> Round:
+    gaps = scope.select(means).max() - means
+    uniform = float(scope.select(gaps).mean())
+    return Round(decision, feedback, float(gaps[decision.choice.index]), uniform)
 
 
 def _pick(chances: Floats, rng: Generator) -> int:

@@ -80,8 +80,10 @@ def plot(regret: Regret, path: PathLike) -> None:
     figure = Figure(figsize=(7, 4.2), dpi=150, layout="constrained")
     axes = figure.subplots()
     low, high = regret.percentile(5), regret.percentile(95)
-    axes.plot(regret.rounds, regret.mean, label=f"Mean of {len(regret.runs)} runs")
-    axes.fill_between(regret.rounds, low, high, alpha=0.2, label="5th to 95th percentile")
+    runs = len(regret.runs)
+    axes.plot(regret.rounds, regret.mean, label=f"Mean of {runs} runs" if runs > 1 else "One run")
+    if runs > 1:
+        axes.fill_between(regret.rounds, low, high, alpha=0.2, label="5th to 95th percentile")
     axes.plot(regret.rounds, regret.uniform, "--", color="grey", label="Random play")
     axes.set(xlabel="Round", ylabel="Cumulative regret", xlim=(0, regret.rounds[-1]))
     axes.set_ylim(0, 1.5 * high[-1] or 1)

@@ -69,7 +69,7 @@ def test_a_users_model_is_learned(simulate, request_):
 
 
 def test_a_files_guardrails_apply(simulate):
-    request = {"model": BANDIT, "guardrails": {"excluded": ["b"]}}
+    request = {"model": BANDIT, "guardrails": {"cap": [1, 0]}}
     assert json.loads(simulate(request, "--json").stdout)["mean"][-1] == pytest.approx(80)
 
 
@@ -133,3 +133,10 @@ def test_the_example_recovers_a_known_value(tmp_path):
     estimate, low, high = off_policy_value.evaluate(tmp_path, 3000)
     assert low < off_policy_value.TRUE_VALUE < high < low + 0.2
     assert estimate == pytest.approx(off_policy_value.TRUE_VALUE, abs=0.05)
+
+
+@pytest.mark.parametrize("model", [BANDIT, CLASS | {"ids": ["a", "b"], "weights": [1, 0]}])
+def test_an_excluded_decision_is_no_cause_for_regret(simulate, model):
+    result = simulate({"model": model, "guardrails": {"excluded": ["b"]}}, "--json")
+    curve = json.loads(result.stdout)
+    assert curve["mean"][-1] == curve["random_play"][-1] == 0
