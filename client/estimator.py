@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from copy import copy
+from decimal import Decimal
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -96,12 +97,27 @@ def read_array(name: str, value: Any, form: Array) -> NDArray[Any]:
 
 
 def numbers(name: str, value: Any, *ranks: int) -> Floats:
-    """`value` as a fresh array of floats, with one of these numbers of axes."""
-    if isinstance(value, np.ndarray) and value.dtype == np.bool_:
-        value = value.astype(float)
-    array: Floats = read_array(name, value, Array(ranks))
+    """`value` as a fresh array of floats, with one of these numbers of axes.
+
+    Flags and amounts of money are numbers here, unlike in a request.
+    """
+    array: Floats
+    try:
+        array = Array(ranks).read(value)
+    except InvalidRequest:
+        array = read_array(name, _floated(value, max(ranks)), Array(ranks))
     require(np.abs(array) <= LARGEST, (name,), f"must be at most {LARGEST:g} in size")
     return array
+
+
+def _floated(value: Any, depth: int) -> Any:
+    """A copy with floats for booleans and decimals, and lists for arrays, down to `depth` axes."""
+    if hasattr(value, "__array__"):
+        array = np.asanyarray(value)
+        value = array.tolist() if array.dtype.kind in "biufO" else value
+    if depth and isinstance(value, list | tuple):
+        return [_floated(item, depth - 1) for item in value]
+    return float(value) if isinstance(value, bool | Decimal) else value
 
 
 def whole(name: str, value: Any) -> int:

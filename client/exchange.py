@@ -68,13 +68,19 @@ class Exchange:
     """The calls to one service."""
 
     def __init__(self, url: str, api_key: str | None, timeout: float, retries: Retries) -> None:
-        base = httpx.URL(url)
+        base = httpx.URL()
+        with suppress(httpx.InvalidURL):  # Its message may quote a password.
+            base = httpx.URL(url)
         if base.scheme not in ("http", "https") or not base.host:
-            raise ValueError("`url` must start with http:// or https://, and name a host")
-        if not timeout > 0:
+            raise ValueError("`url` must start with http:// or https://, then a host and any port")
+        if not (isinstance(timeout, int | float) and timeout > 0):
             raise ValueError("`timeout` must be above 0 seconds")
+        if not isinstance(retries, Retries):
+            raise TypeError("`retries` must be a `Retries`, as in Retries(attempts=3)")
         headers = {"Content-Type": wire.MSGPACK, "Accept": wire.MSGPACK}
         if api_key is not None:
+            if not isinstance(api_key, str):
+                raise TypeError("`api_key` must be text")
             if not (
                 api_key.isascii() and api_key.isprintable() and api_key.strip() == api_key != ""
             ):
@@ -123,14 +129,14 @@ class Exchange:
         pause = retries.backoff
         for _ in range(retries.attempts - 1):
             try:
-                return _read((yield request))
+                return _read((yield request), request.url)
             except ServiceError as error:
                 asked = error.retry_after or 0.0
                 if error.status not in (None, *_PASSING) or asked > retries.longest_wait:
                     raise
             yield min(asked + pause * _JITTER.uniform(0.5, 1.5), retries.longest_wait)
             pause *= 2
-        return _read((yield request))
+        return _read((yield request), request.url)
 
 
 def _keyed(request: Any) -> Any:
@@ -155,10 +161,11 @@ def _encode(request: Any, schema: type[Any], loc: Location = ()) -> bytes:
         raise InvalidRequest.at(loc, message) from None
 
 
-def _read(outcome: Outcome | None) -> Any:
+def _read(outcome: Outcome | None, url: httpx.URL) -> Any:
     """The document of a successful reply. Anything else raises."""
     if not isinstance(outcome, httpx.Response):
-        message = f"no reply from the service: {type(outcome).__name__}: {outcome}"
+        where = url.netloc.decode()  # The host and port, without any password.
+        message = f"no reply from the service at {where}: {type(outcome).__name__}: {outcome}"
         raise ServiceError(message) from outcome
     status, document = outcome.status_code, None
     with suppress(InvalidRequest):  # A proxy's error page is not a document.

@@ -82,7 +82,7 @@ def _event(logged: Logged, reward: float) -> Document:
     decision, context = logged.decision, logged.context
     chosen, p = decision.choice.index, decision.probabilities
     order = [chosen, *(a for a in range(len(p)) if a != chosen)]
-    arms: list[Document] = [{"arm": {"id": str(id)}} for id in _ids(logged)]
+    arms: list[Document] = [{"arm": _name(id)} for id in _ids(logged)]
     shared: Document = {"context": {"constant": 1}}
     if context is not None and context.ndim == 1:
         shared["context"] |= _features(context)
@@ -101,6 +101,11 @@ def _event(logged: Logged, reward: float) -> Document:
         "c": shared | {"_multi": arms},
         "p": p[order],
     }
+
+
+def _name(id: Id) -> dict[str, str]:
+    """A number would be read as a quantity, so it goes as text, apart from the id "1"."""
+    return {"id": id} if isinstance(id, str) else {"number": str(id)}
 
 
 def _features(row: Floats) -> dict[str, float]:

@@ -57,6 +57,9 @@ class Learner:
         log: DecisionLog | None = None,
         **options: Unpack[Options],
     ) -> None:
+        if isinstance(estimator, type) or not hasattr(estimator, "request"):
+            message = "must be an estimator, as in CountEstimator(arms=3)"
+            raise InvalidRequest.at(("estimator",), message)
         if not (seed is None or isinstance(seed, Integral)):
             raise InvalidRequest.at(("seed",), "must be a whole number")
         if not (client is None or isinstance(client, Client)):
@@ -118,9 +121,14 @@ class Learner:
         """Report what came of a decision, given as itself or by its key. Each takes one reward."""
         self.update_batch([(decision, reward)])
 
-    def update_batch(self, rewards: Iterable[tuple[Decision | str, Any]]) -> None:
-        """`update` for each pair in order. If any is refused, none is learned."""
-        pairs = list(rewards)
+    def update_batch(
+        self, rewards: Iterable[tuple[Decision | str, Any]] | Mapping[str, Any]
+    ) -> None:
+        """`update` for each pair in order. If any is refused, none is learned.
+
+        If the log cannot be written, the pairs not yet learned are those still `pending`.
+        """
+        pairs = list(rewards.items() if isinstance(rewards, Mapping) else rewards)
         with self._lock:
             outcomes: dict[str, Outcome] = {}
             for position, (decision, reward) in enumerate(pairs):
@@ -250,5 +258,6 @@ def _overlaid(request: Document, options: Document) -> Document:
         if given in options and other not in options:
             merged.pop(other, None)
     if all(isinstance(each.get("guardrails"), dict) for each in (request, options)):
-        merged["guardrails"] = request["guardrails"] | options["guardrails"]
+        rails = {name: rail for name, rail in options["guardrails"].items() if rail is not None}
+        merged["guardrails"] = request["guardrails"] | rails
     return merged

@@ -1,5 +1,6 @@
 """Decision logs: a line of JSON for each decision and each reward, only ever appended."""
 
+import codecs
 import os
 import threading
 from collections import deque
@@ -50,7 +51,7 @@ class DecisionLog:
         """Record a reward for the latest decision with this key. Several add up."""
         if not isinstance(key, str):
             raise TypeError("`key` must be text: the `key` of a decision")
-        self.append(reward_line(key, float(numbers("reward", np.asarray(reward), 0))))
+        self.append(reward_line(key, float(numbers("reward", reward, 0))))
 
     def append(self, line: Document) -> None:
         time = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
@@ -148,7 +149,7 @@ def _whole_lines(path: PathLike) -> Iterator[Document]:
     with open(path, "rb") as file:
         for number, text in enumerate(file, 1):
             try:
-                line = orjson.loads(text)
+                line = orjson.loads(text.removeprefix(codecs.BOM_UTF8))
             except orjson.JSONDecodeError:
                 if _OPENING.startswith(text.strip(b"\0\r\n")[: len(_OPENING)]):
                     continue

@@ -1,6 +1,7 @@
 """Any scikit-learn regressor as the estimator of a contextual bandit."""
 
-import math
+import warnings
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -22,7 +23,8 @@ class SklearnEstimator(BuiltIn):
 
     A regressor with `partial_fit` takes each reward as it comes, unless `refit` is set. Any other
     is fitted afresh each time its data double. An arm with fewer than `warmup` rewards counts as
-    the best. The state is the data, so restoring it trains the models again.
+    the best. A fit that fails, as some do on few rows, warns and leaves the model as it was. The
+    state is the data, so restoring it trains the models again.
     """
 
     learned = ("squared_error", "scored")
@@ -81,12 +83,11 @@ class SklearnEstimator(BuiltIn):
         model, features = self._layout.played(trial)
         self._data[model] += np.append(features, outcome.reward).tobytes()
         if self.models[model] is not None:
-            error = outcome.reward - float(_predict(self.models[model], features[None])[0])
-            self.squared_error += error * error
-            self.scored += 1
-        count = len(self._table(model))
-        if count == self._last_fit(count):
-            self._train(model, count)
+            with suppress(ValueError):  # Such as a new category, which the next fit will know.
+                error = outcome.reward - float(_predict(self.models[model], features[None])[0])
+                self.squared_error += error * error
+                self.scored += 1
+        self._train(model, len(self._table(model)))
 
     def state(self) -> Document:
         tables = [self._table(model).copy() for model in range(len(self.models))]
@@ -97,28 +98,34 @@ class SklearnEstimator(BuiltIn):
         self._data = [bytearray(np.asarray(rows, float).tobytes()) for rows in state["data"]]
         self.models = [None] * len(self._data)
         for model, rows in enumerate(state["data"]):
-            if last := self._last_fit(len(rows)):
-                for count in range(self._warmup if self._online else last, last + 1):
-                    self._train(model, count)
+            counts = range(self._warmup, len(rows) + 1)
+            for count in counts if self._online else reversed(counts):
+                self._train(model, count)
+                if not self._online and self.models[model] is not None:
+                    break
 
     def _table(self, model: int) -> Floats:
         """[n][d + 1]: a view of the model's features and rewards, which must not be kept."""
         return np.frombuffer(self._data[model]).reshape(-1, self._layout.dimension + 1)
 
-    def _last_fit(self, count: int) -> int:
-        """How many of `count` rewards the schedule has trained on."""
-        if count < self._warmup:
-            return 0
-        return count if self._online else self._warmup << int(math.log2(count // self._warmup))
-
     def _train(self, model: int, count: int) -> None:
-        if self._online and self.models[model] is not None:
-            row = self._table(model)[count - 1 : count].copy()
-            self.models[model].partial_fit(row[:, :-1], row[:, -1])
-        else:
-            rows, fresh = self._table(model)[:count].copy(), self._fresh()
-            (fresh.partial_fit if self._online else fresh.fit)(rows[:, :-1], rows[:, -1])
-            self.models[model] = fresh
+        """Whatever the schedule asks for at `count` rewards.
+
+        The reward is logged and kept by now, so an error here would recur in every `load`.
+        """
+        warmups, extra = divmod(count, self._warmup)
+        try:
+            if self._online and self.models[model] is not None:
+                row = self._table(model)[count - 1 : count].copy()
+                self.models[model].partial_fit(row[:, :-1], row[:, -1])
+            elif not extra and warmups.bit_count() == 1:
+                rows, fresh = self._table(model)[:count].copy(), self._fresh()
+                (fresh.partial_fit if self._online else fresh.fit)(rows[:, :-1], rows[:, -1])
+                _predict(fresh, rows[:1, :-1])  # Nearest neighbours fail only here.
+                self.models[model] = fresh
+        except ValueError as error:
+            message = f"the regressor could not learn from {count} rewards, which are kept: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def _predict(model: Any, rows: Floats) -> Floats:

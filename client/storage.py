@@ -22,7 +22,11 @@ STATE_VERSION = 1
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is whole and on disk, or not at all."""
     target = Path(path).resolve()
-    handle, draft = tempfile.mkstemp(".tmp", f".{target.name}.", target.parent)
+    try:
+        handle, draft = tempfile.mkstemp(".tmp", f".{target.name}.", target.parent)
+    except OSError as error:
+        error.filename = os.fspath(path)  # The caller never named the draft.
+        raise
     try:
         with open(handle, "wb") as file:
             yield file

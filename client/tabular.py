@@ -117,6 +117,9 @@ class TabularEstimator(BuiltIn):
 
     def read(self, trial: Trial, feedback: Any) -> Outcome:
         """An episode: a (state, action, reward, next state) for each step, in order."""
+        if isinstance(feedback, list | tuple) and not feedback:
+            message = "has no steps, and so nothing to learn from; `discard` the decision"
+            raise InvalidRequest.at(("episode",), message, "too_short")
         steps = numbers("episode", feedback, 2)
         if steps.shape[1] != 4 or len(steps) > self.horizon:
             message = f"must list 1 to {self.horizon} steps of (state, action, reward, next_state)"
@@ -162,6 +165,12 @@ class TabularEstimator(BuiltIn):
         """A state where episodes have stopped early, and none has gone on, is terminal."""
         terminal = self._terminal | ((self.endings > 0) & ~self.moves.any((0, 2, 3)))
         starts = self.starts + ~terminal / (1e3 * len(terminal))
+        # A policy names action 0 in a terminal state, and an episode may yet go on from one that
+        # was only guessed. Where that action is unavailable, stay put for nothing on one that is.
+        available = self._available.copy()
+        for state in np.flatnonzero(terminal & ~self._terminal & ~available[:, 0]):
+            available[state, available[state].argmax() + 1 :] = terminal[state] = False
+            moves[:, state], rewards[:, state] = np.arange(len(terminal)) == state, 0
         shared = len(moves) == 1
         return {
             "kind": "tabular_mdp",
@@ -169,7 +178,7 @@ class TabularEstimator(BuiltIn):
             "transitions": moves[0] if shared else moves,
             "rewards": rewards[0] if shared else rewards,
             "initial": starts / starts.sum(),
-            "available": self._available,
+            "available": available,
             "terminal": np.flatnonzero(terminal),
             "return_range": self.horizon * (max(self.high, 0) - min(self.low, 0)),
         }

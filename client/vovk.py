@@ -45,7 +45,8 @@ class VovkEstimator(BuiltIn):
     ) -> None:
         if family not in ("bernoulli", "gaussian", "categorical"):
             raise InvalidRequest.at(("family",), "must be bernoulli, gaussian or categorical")
-        if not (delta is None or 0 < numbers("delta", delta, 0) < 1):
+        delta = None if delta is None else float(numbers("delta", delta, 0))
+        if not (delta is None or 0 < delta < 1):
             raise InvalidRequest.at(("delta",), "must be a probability, above 0 and below 1")
         laws = numbers("models", models, 2, 3)
         size, arms = laws.shape[:2]
