@@ -8,7 +8,7 @@ shortfall s_a = max(m - κ) - (m_a - κ_a),
     V(p) = <p, s> + max over a and d of [ (1 - p_a)·(d + κ_a) - p_a·γ·D(d) - s_a ].
 
 Holding that max at a level t takes p_a >= need_a(t), and the mass left over belongs on the
-least shortfalls. What remains is convex in t, and bisection solves it.
+least shortfalls. What remains is convex in t, and a bracketed search solves it.
 """
 
 import math
@@ -83,11 +83,19 @@ def _search(
     order = np.argsort(shortfall) if cap[leader] < 1 else np.full(1, leader)
 
     slope = np.zeros(size)
-    low, high = 1e-250, 1e250
+    low, high, stride, newton = 1e-250, 1e250, 4.0, 8
+    level = min(max(kappa[leader], 1e-200), 1e200)
     while True:
-        last = high <= low * (1 + 1e-14)
-        level = high if last else math.sqrt(low) * math.sqrt(high)
-        left, capped = max(allowance, 0.0), False
+        last = high <= low * (1 + 1e-13)
+        if last:
+            level = high
+        elif newton > 0 and high < 4 * low:
+            level, newton = low * (1 + 5e-14), newton - 1
+        else:  # Bisect, in strides that grow away from the first guess.
+            middle = math.sqrt(low) * math.sqrt(high)
+            level, stride = min(max(middle, level / stride), level * stride), min(stride**2, 1e300)
+            level = level if low < level < high else middle
+        left, fall, capped = max(allowance, 0.0), 0.0, False
         for a in open_arms[:count]:
             w = level + shortfall[a]
             above, down, up = arms[a, _ABOVE], arms[a, _DOWN], arms[a, _UP]
@@ -96,11 +104,16 @@ def _search(
             share = (moves[a] + kappa[a] - w) * scale
             need[a], slope[a] = (min(share, cap[a]), scale) if share > floor[a] else (floor[a], 0.0)
             left -= need[a] - floor[a]
+            fall += slope[a]
             capped |= share > cap[a] * (1 + 1e-15)
         if last:
             return kappa, shortfall, need, low
+        if (
+            not capped and fall > 0
+        ):  # Needs are convex, so they cannot fit before their tangent does.
+            low = min(max(low, level - (left + 1e-15) / fall), high)
         if capped or left < 0:
-            low = level
+            low = max(low, level)
             continue
         for marginal in order:  # The arm that the last of the leftover mass goes to.
             left -= cap[marginal] - need[marginal]
@@ -109,7 +122,7 @@ def _search(
         saving = 0.0  # How fast <p, s> falls as the level rises.
         for a in open_arms[:count]:
             saving += slope[a] * max(shortfall[a] - shortfall[marginal], 0.0)
-        low, high = (level, high) if saving > 1 else (low, level)
+        low, high, newton = (level, high, 0) if saving > 1 else (low, level, newton)
 
 
 @kernel
