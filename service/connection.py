@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any, cast
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from gapweight.service.refusals import Refusal
-from gapweight.service.transfer import ARRIVED, SINK
+from gapweight.service.transfer import ARRIVED, SINK, Headers
 
 HEAD_BYTES = 65_536
 """A request whose line and headers are still arriving after this many bytes is refused."""
@@ -61,7 +61,7 @@ class Connection(HttpToolsProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self.scope[ARRIVED] = True  # type: ignore[literal-required]
+        self.scope[ARRIVED] = self._reply_at_once  # type: ignore[literal-required]
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
@@ -70,6 +70,17 @@ class Connection(HttpToolsProtocol):
             super().on_response_complete()
         elif not self.transport.is_closing():
             self.flow.resume_reading()
+
+    def _reply_at_once(self, status: int, headers: Headers, body: bytes) -> bool:
+        """Write a whole reply of our own, unchecked. False where it has to go the usual way."""
+        cycle = self.cycle
+        if self.pipeline or self.flow.write_paused or not cycle.keep_alive:
+            return False
+        cycle.response_started = cycle.response_complete = True
+        lines = [b"%b: %b\r\n" % header for header in cycle.default_headers + headers]
+        self._outlet.write(b"".join([STATUS_LINE[status], *lines, b"\r\n", body]))
+        self.on_response_complete()
+        return True
 
     def _should_upgrade(self) -> bool:
         """True keeps uvicorn from starting the request, which `_decline_upgrade` does instead."""

@@ -3,7 +3,7 @@
 import asyncio
 import io
 
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from gapweight.service import metrics
 from gapweight.service.refusals import Refusal, client_left
@@ -14,7 +14,7 @@ Headers = list[tuple[bytes, bytes]]
 UNCOUNTED = 65_536
 """A body this small is no larger than a connection's own buffer, and never waits for room."""
 ARRIVED = "gapweight.arrived"
-"""In a request's scope once the server has its whole body, which then needs no timer."""
+"""In a request's scope once `Connection` has its whole body: a quicker way to send the reply."""
 SINK = "gapweight.sink"
 """In a request's scope while its body is wanted: a call that takes the next piece, or refuses."""
 _PIECE = 262_144
@@ -62,8 +62,8 @@ class Transfer:
         self._check_size(declared)
         if declared > UNCOUNTED:
             self._room.require(declared)
-        if ARRIVED in self._scope:
-            return await self._read_pieces()
+        elif declared and ARRIVED in self._scope:  # It is one piece, and needs no timer.
+            return _piece(await self._receive())
         try:
             async with asyncio.timeout(self._settings.transfer_timeout):
                 return await self._read_pieces()
@@ -79,6 +79,9 @@ class Transfer:
     async def write(self, status: int, headers: Headers, reply: bytes) -> None:
         """Send the reply. A large one goes as fast as the client reads, until the timeout."""
         headers.append((b"content-length", b"%d" % len(reply)))
+        at_once = len(reply) <= _PIECE and self._scope.get(ARRIVED)
+        if at_once and at_once(status, headers, reply):
+            return
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
         if len(reply) <= _PIECE:
             return await self._send({"type": "http.response.body", "body": reply})
@@ -99,9 +102,7 @@ class Transfer:
         try:
             while True:
                 message = await self._receive()
-                if message["type"] == "http.disconnect":
-                    raise client_left()
-                self._take(message.get("body", b""))
+                self._take(_piece(message))
                 if not message.get("more_body"):
                     return self._body.getvalue()
         finally:
@@ -118,3 +119,10 @@ class Transfer:
         if size > self._settings.max_body:
             message = f"is over the body limit of {self._settings.max_body:,.0f} bytes"
             raise Refusal.of(413, "body_too_large", message)
+
+
+def _piece(message: Message) -> bytes:
+    if message["type"] == "http.disconnect":
+        raise client_left()
+    piece: bytes = message.get("body", b"")
+    return piece
