@@ -18,8 +18,12 @@ class Rule(NamedTuple):
     limits: Floats
 
     def broken(self, curve: Floats) -> Bools:
-        """[J]: the rows that `curve` breaks by more than round-off."""
-        round_off = 1e-7 * np.ptp(curve) + 1e-15 * np.abs(curve).max()
+        """[J]: the rows that `curve` breaks by more than round-off.
+
+        That of single precision counts too, while it is small beside the curve's spread.
+        """
+        spread, size = np.ptp(curve), np.abs(curve).max()
+        round_off = max(1e-7 * spread, min(2e-7 * size, 1e-5 * spread)) + 1e-15 * size
         return np.asarray(self.slack(curve) < -round_off)
 
     def slack(self, curve: Floats) -> Floats:
@@ -58,8 +62,24 @@ def peaks(size: int, shapes: list[str], sign: float) -> Ints | None:
 def project(curve: Floats, rule: Rule, lower: Floats, upper: Floats) -> Floats | None:
     """The nearest curve, in least squares, within the rule and the bounds. None if there is none.
 
-    The least |x| with A·x <= b comes from the non-negative least squares fit of -[A b]ᵀ·u to
-    (0, 1): with ρ its residual, x = -ρ[:K]/ρ[K], and ρ = 0 where the rows cannot all hold.
+    A fit's round-off is in proportion to the spread of `curve`. That can break the rule for a much
+    flatter result, which is then made level or fitted again.
+    """
+    nearest = _fit(curve, rule, lower, upper)
+    if nearest is None or not rule.broken(nearest).any():
+        return nearest
+    spread = np.ptp(np.concatenate((curve, nearest)))
+    if np.ptp(nearest) <= 1e-9 * spread and lower.max() <= upper.min():
+        return np.full(len(curve), np.clip(nearest.mean(), lower.max(), upper.min()))
+    closer = _fit(nearest, rule, lower, upper)
+    return nearest if closer is None else closer
+
+
+def _fit(curve: Floats, rule: Rule, lower: Floats, upper: Floats) -> Floats | None:
+    """One projection, by non-negative least squares.
+
+    The least |x| with A·x <= b comes from the fit of -[A b]ᵀ·u to (0, 1) over u >= 0:
+    with ρ its residual, x = -ρ[:K]/ρ[K], and ρ = 0 where the rows cannot all hold.
     """
     inside = np.clip(curve, lower, upper)
     if not rule.broken(inside).any():

@@ -37,6 +37,7 @@ class Curve(Problem[Shaped]):
         if model.project:
             means = _projected(means, rule, lower, upper)
         else:
+            model.require_bounded(positions)
             _refuse_misfits(rules, means, positions)
         self.means, rewards = means, query.sign * means
         down, up = (means - lower, upper - means)[:: int(query.sign)]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from gapweight.schemas.arrays import Floats, NumberOrVector, Vector, require, require_shape
+from gapweight.schemas.arrays import Floats, Ints, NumberOrVector, Vector, require, require_shape
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.limits import Cost
 from gapweight.schemas.model import ListedModel
@@ -89,10 +89,14 @@ class Shaped(ListedModel):
                 require_shape(bound, ("model", name), "one for each mean", (), (size,))
         lower, upper = self.box()
         self._require(lower <= upper, "lower", "must be at most `upper`")
-        if not self.project:
-            advice = "or send `project: true` for the nearest curve within the bounds"
-            self._require(lower <= self.means, "lower", f"must be at most the mean, {advice}")
-            self._require(upper >= self.means, "upper", f"must be at least the mean, {advice}")
+
+    def require_bounded(self, kept: Ints) -> None:
+        """Refuse a mean outside its bounds, at the points that are not excluded."""
+        (lower, upper), means = self.box(), self.means
+        exempt = np.bincount(kept, minlength=self.size()) == 0
+        advice = "or send `project: true` for the nearest curve within the bounds"
+        self._require(exempt | (lower <= means), "lower", f"must be at most the mean, {advice}")
+        self._require(exempt | (upper >= means), "upper", f"must be at least the mean, {advice}")
 
     def _require(self, holds: Any, bound: str, message: str) -> None:
         require(holds if np.ndim(getattr(self, bound)) else holds.all(), ("model", bound), message)

@@ -159,3 +159,34 @@ def test_refusals(change, message):
     model = {"kind": "shaped", "points": [1, 3, 2], "means": [1, 1, 2], "shape": ["concave"]}
     with pytest.raises(gapweight.InvalidRequest, match=message):
         gapweight.decide(model | change, gamma=1)
+
+
+@pytest.mark.parametrize(
+    "described",
+    [
+        {"lipschitz": 0},
+        {"lipschitz": 1e-6},
+        {"shape": ["increasing"]},
+        {"shape": ["increasing", "decreasing"], "upper": 0},
+        {"shape": ["concave"], "lower": -20},
+    ],
+)
+def test_a_projected_curve_is_accepted_when_sent_back(described):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        means = np.sort(rng.normal(0, 30, 8))[::-1]
+        model = {"kind": "shaped", "points": np.arange(8), "means": means - means.mean()}
+        request = {"gamma": 1, "guardrails": {"excluded": [7]}}
+        first = gapweight.decide(model | described | {"project": True}, **request)
+        again = gapweight.decide(model | described | {"means": first.projected_means}, **request)
+        np.testing.assert_allclose(again.probabilities, first.probabilities, atol=1e-6)
+
+
+def test_single_precision_does_not_break_a_straight_line():
+    points = np.linspace(5, 50, 20, dtype=np.float32)
+    model = {"kind": "shaped", "points": points, "means": 3 + 0.01 * points, "shape": ["concave"]}
+    certificate = gapweight.decide(model, gamma=100).certificate
+    assert certificate.value == pytest.approx(certificate.lower, rel=0.01)
+    model["means"][7] -= 1e-4
+    with pytest.raises(gapweight.InvalidRequest, match="not concave"):
+        gapweight.decide(model, gamma=100)
