@@ -25,7 +25,7 @@ class Lipschitz(ListedModel):
     """L: the true means of two points differ by at most L times their Euclidean distance."""
 
     strategies: ClassVar = ("cover_igw",)
-    budget_solves: ClassVar = 1
+    budget_solves: ClassVar = 0.5
     curve_solves: ClassVar = 0.05
     examples: ClassVar = {
         "Six bids": {

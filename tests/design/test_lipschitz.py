@@ -163,3 +163,9 @@ def test_the_size_limit_depends_on_how_large_the_cover_can_be():
     model = lipschitz(points, np.zeros(len(points)))
     assert_refused(("model",), "work limit", model=model, gamma=1e5)
     assert_is_distribution(gapweight.decide(model, gamma=0.1))
+
+
+def test_a_budget_counts_its_one_traversal_once():
+    points = np.random.default_rng(8).random((100_000, 16))
+    model = lipschitz(points, cone(points), 1e-3)
+    assert gapweight.decide(model, regret_budget=0.01).expected_gap <= 0.01
