@@ -42,19 +42,14 @@ def by_step(table: Floats, available: Bools) -> Floats:
 
 
 def _available(model: MDPModel) -> Bools:
-    """[S][A]: the actions that can be taken, which are none in a terminal state."""
-    if model.available is None:
-        available = np.ones(model.sizes[1:3], np.bool_)
-    else:
-        available = model.available.copy()
-        valid = np.asarray(available.any(1))
+    """The model's `read_pairs`. Refuses a state that is left with no action and is not terminal."""
+    if model.available is not None:
+        valid = np.asarray(model.available.any(1))
         if model.terminal is not None:
             valid[model.terminal] = True
         message = "must hold an available action, as this state is not in `terminal`"
         require(valid, ("model", "available"), message)
-    if model.terminal is not None:
-        available[model.terminal] = False
-    return available
+    return model.read_pairs()
 
 
 def _initial(model: MDPModel) -> Floats:

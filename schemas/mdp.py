@@ -4,11 +4,12 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import ValidationError, WrapValidator, model_validator
+from pydantic import ValidationError, ValidationInfo, WrapValidator, model_validator
 
 from gapweight.schemas.arrays import Array, Bools, Floats, Ints, Vector, require, require_shape
 from gapweight.schemas.errors import InvalidRequest, Location
 from gapweight.schemas.limits import Cost
+from gapweight.schemas.mdp_tables import PairTable
 from gapweight.schemas.model import Model
 from gapweight.schemas.request import Query
 from gapweight.schemas.strict import Count, Positive, Strict, refusal
@@ -21,8 +22,8 @@ SUM_TOLERANCE = 0.002 + 1e-12
 """Probabilities that sum this close to 1 are renormalised."""
 
 Indices = Annotated[Ints, Array((1,), "integer")]
-StepTable = Annotated[Floats, Array((2, 3))]
-_DENSE = Array((3, 4))
+_STEPS, _DENSE = PairTable(Array((2, 3)), 0), PairTable(Array((3, 4)), 1)
+StepTable = Annotated[Floats, _STEPS.array, WrapValidator(_STEPS.read)]
 
 
 class SparseTransitions(Strict):
@@ -51,10 +52,10 @@ class SparseTransitions(Strict):
         return self
 
 
-def _read_transitions(value: Any, _union: Any) -> Any:
+def _read_transitions(value: Any, union: Any, info: ValidationInfo) -> Any:
     """Pick the form first, so that a refusal speaks of that form alone."""
     if not isinstance(value, dict | SparseTransitions) or is_buffer(value):
-        return _DENSE.read(value)
+        return _DENSE.read(value, union, info)
     try:
         return SparseTransitions.model_validate(value)
     except ValidationError as error:
@@ -82,18 +83,18 @@ class MDPModel(Model):
 
     horizon: Count
     """H, the number of steps in an episode."""
+    available: Annotated[Bools, Array((2,), "boolean")] | None = None
+    """[S][A]: whether each action may be taken in each state. By default, all may."""
+    terminal: Annotated[Ints, Array((1,), "integer", may_be_empty=True)] | None = None
+    """The states that end the episode and earn nothing more."""
     transitions: Annotated[
-        SparseTransitions | Annotated[Floats, _DENSE], WrapValidator(_read_transitions)
+        SparseTransitions | Annotated[Floats, _DENSE.array], WrapValidator(_read_transitions)
     ]
     """The chance of each next state: [S][A][S], [H][S][A][S], or sparse columns."""
     rewards: StepTable | None = None
     """[S][A] or [H][S][A] mean rewards. Needed unless the transitions have a `reward` column."""
     initial: Annotated[Floats, Array((0, 1))]
     """[S]: the chance of starting in each state. Or the index of the one starting state."""
-    available: Annotated[Bools, Array((2,), "boolean")] | None = None
-    """[S][A]: whether each action may be taken in each state. By default, all may."""
-    terminal: Annotated[Ints, Array((1,), "integer", may_be_empty=True)] | None = None
-    """The states that end the episode and earn nothing more."""
     return_range: Positive | None = None
     """The width of the range that an episode's realised return can fall in."""
 
@@ -134,6 +135,15 @@ class MDPModel(Model):
         sent = 80 * sizes.entries if isinstance(moves, SparseTransitions) else 9 * moves.size
         memory = sent + 12 * sizes.entries + 56 * sizes.triples
         return Cost(60_000 + read + induction, memory, sizes.horizon * sizes.states)
+
+    def read_pairs(self) -> Bools:
+        """[S][A]: the actions that can be taken, which are none in a terminal state."""
+        read = (
+            np.ones(self.sizes[1:3], np.bool_) if self.available is None else self.available.copy()
+        )
+        if self.terminal is not None:
+            read[self.terminal] = False
+        return read
 
     def require_step_table(self, table: Floats, loc: Location) -> None:
         """Refuse a table that is not shaped like rewards."""

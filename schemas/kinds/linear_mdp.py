@@ -2,13 +2,19 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import model_validator
+import numpy as np
+from pydantic import WrapValidator, model_validator
 
 from gapweight.schemas.arrays import Array, Floats, require_shape
 from gapweight.schemas.designs import check_width
 from gapweight.schemas.limits import Cost
 from gapweight.schemas.mdp import MDPModel, SparseTransitions
+from gapweight.schemas.mdp_tables import PairTable
 from gapweight.schemas.request import Query
+
+_FEATURES = PairTable(Array((3,)), 1)
+_WORTH_PROBING = 4e9
+"""Less work than this in matrix products is counted in full, so small solves skip the probe."""
 
 
 class LinearMDP(MDPModel):
@@ -16,7 +22,7 @@ class LinearMDP(MDPModel):
 
     kind: Literal["linear_mdp"] = "linear_mdp"
     """Selects this kind of model."""
-    features: Annotated[Floats, Array((3,))]
+    features: Annotated[Floats, _FEATURES.array, WrapValidator(_FEATURES.read)]
     """[S][A][d]: the features in which the true rewards and transitions are linear."""
 
     strategies: ClassVar = ("pc_igw", "pc_igw_theory")
@@ -64,6 +70,8 @@ class LinearMDP(MDPModel):
         plans = 25 * rank  # At each step: two signs, about four slopes and three rounds.
         sparse = isinstance(self.transitions, SparseTransitions)
         product = min(pairs * states / 6, entries / layers) if sparse else pairs * states / 6
+        if plans * product * horizon**2 / 2 > _WORTH_PROBING and self._has_thin_factors():
+            product = rank * (pairs + states) / 6
         induction = 60_000 + plans * (product + 5 * pairs)
         step = 2e6 + plans * (rank * pairs / 4 + 5 * rank**2)
         fit = (rank + 10) * (self.features.size + layers * min(pairs * states / 4, rank * entries))
@@ -76,3 +84,13 @@ class LinearMDP(MDPModel):
         memory = 8 * tables + 16 * listed + routes + 64 * self.features.size + layer_memory
         reply = loading.reply + 2 * horizon * rank + listed
         return Cost(loading.work + work, loading.memory + memory, reply)
+
+    def _has_thin_factors(self) -> bool:
+        """Whether dense transitions are linear in a few features, as one random probe shows."""
+        moves, (states, actions, width) = self.transitions, self.features.shape
+        if isinstance(moves, SparseTransitions) or width > min(states / 4, 64):
+            return False
+        read, probe = self.read_pairs(), np.random.default_rng(0).uniform(-1, 1, states)
+        ahead = (moves @ probe).reshape(-1, states, actions)[:, read].T
+        basis = np.linalg.qr(self.features[read])[0]
+        return bool(np.abs(ahead - basis @ (basis.T @ ahead)).max(initial=0) < 1e-14)

@@ -12,6 +12,7 @@ from gapweight.schemas.request import DecideRequest, Query
 from gapweight.schemas.strict import Number
 
 _OPTIONS = frozenset({"regret_budget", "solver"})
+_MOST_WALKED = 5e6
 
 _FUNNEL = {
     "kind": "tabular_mdp",
@@ -98,9 +99,9 @@ class TabularMDP(MDPModel):
         policies = horizon * pairs + 1
         if self.solver(query) == "lp":
             statement = self.statement_cost()
-            programs = targets if self.cost_limit is None else 3 * policies
-            pivots = 10 + targets / 2
-            solves = programs * (300_000 + pivots * (2 * horizon * entries + 30 * policies))
+            rows, columns, terms = self._reachable() or (targets, policies, horizon * entries)
+            programs = rows if self.cost_limit is None else 3 * columns
+            solves = programs * (300_000 + (10 + rows / 2) * (2 * terms + 30 * columns))
             work += statement.work + solves
             memory += statement.memory + 8 * programs * table
         if self.cost_limit is not None:
@@ -131,6 +132,29 @@ class TabularMDP(MDPModel):
         else:
             read = (moves != 0) & available[:, :, None]
         return int(np.count_nonzero(available)), int(np.count_nonzero(read)) / sizes.layers
+
+    def _reachable(self) -> list[float] | None:
+        """The states, pairs and transitions that the LP holds, summed over the steps.
+
+        It holds only what can be reached. None where finding that out would itself be slow.
+        """
+        horizon, states, actions, layers, entries = self.sizes
+        if horizon * (entries + states * actions + 1000) > _MOST_WALKED:
+            return None
+        read, moves = self.read_pairs(), self.transitions
+        if isinstance(moves, SparseTransitions):
+            kept = read[moves.state, moves.action] & (moves.probability != 0)
+            source, target = moves.state[kept], moves.next[kept]
+        else:
+            source, _, target = np.nonzero((moves != 0) & read[:, :, None])[-3:]
+        leaving = np.bincount(source, minlength=states) / layers
+        source, target = np.divmod(np.unique(source * states + target), states)
+        here = self.initial > 0 if self.initial.ndim else np.arange(states) == self.initial
+        visits = np.zeros(states)
+        for _ in range(horizon):
+            visits += here
+            here = np.bincount(target[here[source]], minlength=states) > 0
+        return [float(visits @ each) for each in (read.any(1), read.sum(1), leaving)]
 
     @model_validator(mode="after")
     def _check_costs(self) -> Self:

@@ -206,3 +206,17 @@ def test_extreme_numbers_give_distributions():
 def test_refusals(model, fields, loc, words):
     features, _, world = random_linear_world(np.random.default_rng(0), 2, 2, 2, 2)
     assert_refused(loc, words, model=world.model(features) | model, gamma=1, **fields)
+
+
+def test_the_work_limit_knows_that_linear_transitions_are_cheap():
+    rng = np.random.default_rng(0)
+    features = rng.dirichlet(np.ones(8), (400, 3))
+    moves = features @ rng.dirichlet(np.ones(400), 8)
+    moves[0] = 0
+    model = {"kind": "linear_mdp", "horizon": 25, "features": features, "transitions": moves}
+    model |= {"rewards": features[..., 0], "initial": 1, "terminal": [0]}
+    limits = gapweight.Limits(work=2e9)
+    assert_is_distribution(gapweight.decide(model, gamma=100, limits=limits))
+    moves[1, 0] = moves[1, 1]
+    with pytest.raises(gapweight.InvalidRequest, match="work limit"):
+        gapweight.decide(model, gamma=100, limits=limits)

@@ -134,3 +134,42 @@ def test_a_deadline_stops_a_solve_that_would_take_many_minutes(change, solver):
     unlimited = gapweight.Limits(work=np.inf, memory=np.inf)
     with pytest.raises(gapweight.DeadlineExceeded):
         gapweight.decide(model, gamma=5, solver=solver, limits=unlimited, timeout=0.2)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.asarray, np.ma.masked_invalid, lambda x: np.where(np.isnan(x), None, x).tolist()],
+    ids=["nan", "masked", "null"],
+)
+@pytest.mark.parametrize("extra", ["costs", "features"])
+def test_unread_rows_may_be_missing(form, extra):
+    """State 1 is terminal, and state 0 lacks action 0, so counts leave 0/0 there."""
+    unread = np.array([[np.nan, 0], [np.nan, np.nan]])
+    model = DENSE | {"available": [[False, True], [True, True]], "terminal": [1]}
+    if extra == "costs":
+        model |= {"costs": np.ones((2, 2, 2)), "cost_limit": 2}
+    else:
+        model |= {"kind": "linear_mdp", "features": np.ones((2, 2, 3))}
+    model["rewards"] = [[0.3, 0.2], [0.4, 0.1]]
+    rows = {"transitions": unread[..., None], "features": unread[..., None]}
+    names = ("transitions", "rewards", extra)
+    missing = {name: form(model[name] + rows.get(name, unread)) for name in names}
+    assert gapweight.decide(model | missing, gamma=5).optimal_value == pytest.approx(0.3)
+    with pytest.raises(gapweight.InvalidRequest, match=r"transitions\[1\]\[0\]\[0\]"):
+        gapweight.decide(model | missing | {"terminal": None}, gamma=5)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize("limit", [{}, {"costs": np.ones((200, 2)), "cost_limit": 50}])
+def test_the_lp_is_charged_only_for_states_it_can_reach(dense, limit):
+    """A funnel of 20 stages with 10 states each, of which a step can reach at most two."""
+    state, action = np.divmod(np.arange(400), 2)
+    following = np.minimum(state // 10 + 1, 19) * 10 + action
+    columns = {"state": state, "action": action, "next": following, "probability": np.ones(400)}
+    moves = np.eye(200)[following].reshape(200, 2, 200) if dense else columns
+    model = DENSE | {"horizon": 20, "transitions": moves, "rewards": np.eye(200, 2)} | limit
+    assert gapweight.decide(model, gamma=100, solver="lp").optimal_value == pytest.approx(1)
+    with pytest.raises(gapweight.InvalidRequest, match="work limit"):
+        gapweight.decide(
+            model | {"transitions": np.full((200, 2, 200), 0.005)}, gamma=1, solver="lp"
+        )
