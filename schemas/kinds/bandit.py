@@ -173,8 +173,8 @@ class Bandit(ListedModel):
             if bound is not None:
                 require_shape(bound, ("model", name), "one for each arm", (), means.shape)
                 if (outside := np.flatnonzero(side * bound > side * means)).size:
-                    a = int(outside[0])
-                    message = f"must be at {'most' if side > 0 else 'least'} arm {a}'s mean, {means[a]:.12g}"
+                    a, limit = int(outside[0]), "most" if side > 0 else "least"
+                    message = f"must be at {limit} arm {a}'s mean, {means[a]:.12g}"
                     raise InvalidRequest.at(("model", name, *[a][: bound.ndim]), message)
 
     def _check_counts(self, counts: Floats) -> None:

@@ -43,7 +43,9 @@ def test_clipped_weights_match_a_root_finder():
         means, gamma = rng.normal(size=6).round(1), 10 ** rng.uniform(-1, 3)
         floor, cap = rng.choice([0, 0.02, 0.15], 6), rng.choice([0.2, 0.35, 1], 6)
 
-        def clipped(lam, weights=2 * gamma * (means.max() - means), floor=floor, cap=cap):
+        weights = 2 * gamma * (means.max() - means)
+
+        def clipped(lam, weights=weights, floor=floor, cap=cap):
             return np.clip(1 / np.maximum(lam + weights, 1e-9), floor, cap)
 
         lam = brentq(lambda lam: clipped(lam).sum() - 1, -1e5, 1e5)
