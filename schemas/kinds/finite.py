@@ -121,6 +121,9 @@ class Finite(ListedModel):
         if self.family == "table" and self.weights is not None:
             message = "does not apply to a `table`, whose divergences are from one `estimate`"
             raise InvalidRequest.at(("model", "weights"), message, "not_applicable")
+        if self.family == "table" and self.estimate is None:
+            message = "is needed for the family `table`: each decision's estimated mean"
+            raise InvalidRequest.at(("model", "estimate"), message, "missing")
         if (self.estimate is None) == (self.weights is None):
             message = "send exactly one of `estimate` and `weights`"
             fault = "missing" if self.estimate is None else "value_error"

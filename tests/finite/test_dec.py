@@ -174,3 +174,9 @@ OUTCOMES |= {"outcome_rewards": [0, 1]}
 def test_refusals(change, fields, message):
     with pytest.raises(gapweight.InvalidRequest, match=message):
         gapweight.decide(RATES | change, **{"gamma": 1} | fields)
+
+
+def test_a_table_without_an_estimate_is_not_told_to_send_weights():
+    model = {"kind": "finite", "family": "table", "models": [[0, 1]], "divergences": [[0, 1]]}
+    with pytest.raises(gapweight.InvalidRequest, match="estimate: is needed for the family"):
+        gapweight.decide(model, gamma=1)
