@@ -23,7 +23,7 @@ class PairTable:
 
     array: Array
     inner_axes: int
-    """How many axes follow the action's."""
+    """How many axes follow the action's: 0 or 1."""
 
     def read(self, value: Any, _handler: Any, info: ValidationInfo) -> Floats:
         try:
@@ -47,5 +47,6 @@ class PairTable:
             unread |= ~available
         if terminal is not None:
             unread[terminal[(terminal >= 0) & (terminal < len(unread))]] = True
-        table[(..., unread, *[slice(None)] * self.inner_axes)] = 0
+        rows = table if self.inner_axes else table[..., None]
+        rows[..., unread, :] = 0
         return table if is_array else table.tolist()
