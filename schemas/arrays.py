@@ -22,6 +22,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+AS_LISTS = core_schema.plain_serializer_function_ser_schema(np.ndarray.tolist, when_used="json")
+
 _PLAIN_NUMBERS = frozenset((float, int))
 _BLOCK = 8192  # Items converted at a time, so that both passes over them run in cache.
 _SHORT = 40  # Python goes through this many items in the time that NumPy takes to start.
@@ -128,10 +130,7 @@ class Array:
         return f"one {self.item} or {array}" if 0 in self.ranks else array
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
-        as_lists = core_schema.plain_serializer_function_ser_schema(
-            np.ndarray.tolist, when_used="json"
-        )
-        return core_schema.no_info_plain_validator_function(self.read, serialization=as_lists)
+        return core_schema.no_info_plain_validator_function(self.read, serialization=AS_LISTS)
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
         nested: list[dict[str, Any]] = [{"type": self.item}]

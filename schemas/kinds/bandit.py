@@ -15,6 +15,7 @@ from gapweight.schemas.arrays import (
     require_between,
     require_shape,
 )
+from gapweight.schemas.averages import Averages
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.limits import Cost
 from gapweight.schemas.model import ListedModel
@@ -44,11 +45,11 @@ class Bandit(ListedModel):
 
     kind: Literal["bandit"] = "bandit"
     """Selects this kind of model."""
-    means: Vector
-    """[K]: each arm's estimated mean reward. With `counts`, the plain average of its rewards."""
     counts: Vector | None = None
     """[K]: how many observations stand behind each mean. Sets the intervals, and γ if absent."""
-    variances: Vector | None = None
+    means: Annotated[Floats, Averages((1,))]
+    """[K]: each arm's estimated mean reward. With `counts`, the plain average of its rewards."""
+    variances: Annotated[Floats, Averages((1,), undefined_at=1)] | None = None
     """[K], with `counts`: the variance of one reward. Not needed for rewards in [0, 1]."""
     lower: NumberOrVector | None = None
     """The least that a true mean can be: one number, or one for each arm."""

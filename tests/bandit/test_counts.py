@@ -12,11 +12,19 @@ def split(means, counts, variances=None, **fields):
 
 
 @pytest.mark.parametrize("objective", ["maximize", "minimize"])
-@pytest.mark.parametrize("placeholder", [0, 1, -7])
+@pytest.mark.parametrize("placeholder", [0, 1, -7, None, np.nan])
 @pytest.mark.parametrize("variances", [None, [0.02, 0.02, 0]])
 def test_a_new_arm_shares_with_the_leader_whatever_its_mean(objective, placeholder, variances):
     p = split([0.02, 0.025, placeholder], [50_000, 50_000, 0], variances, objective=objective)
     assert p[2] == pytest.approx(0.5, abs=0.01)
+
+
+def test_averages_may_be_missing_only_where_they_do_not_exist():
+    counts = [0, 1, 50]
+    gaps = split(np.array([np.nan, 3, 2]), counts, [None, np.nan, 4])
+    assert gaps.tolist() == split([0, 3, 2], counts, [0, 0, 4]).tolist()
+    with pytest.raises(gapweight.InvalidRequest, match=r"means\[1\].*null"):
+        split([None, None, 0.5], counts)
 
 
 def test_no_data_gives_an_even_split():
