@@ -13,6 +13,8 @@ from gapweight.schemas.arrays import Floats
 
 WIDTH = 0.5
 """An interval reaches WIDTH·√log(t + 3) standard errors to each side."""
+RECALL = 0.7
+"""It reaches RECALL·log(n) further where an arm has had 1/n of the data that even play gives."""
 SCALE = 2.0
 """γ = SCALE·√(K·t)/σ."""
 
@@ -72,7 +74,9 @@ class RidgeEstimator(BuiltIn):
 
     def request(self, context: Floats | None, key: str) -> Document:
         means, errors, deviation = self.predict(context)
-        reach = WIDTH * math.sqrt(math.log(self.seen + 3)) * errors
+        neglect = (errors / deviation) ** 2 * self.seen / self.theta.size
+        width = WIDTH * math.sqrt(math.log(self.seen + 3)) + RECALL * np.log(np.maximum(neglect, 1))
+        reach = width * errors
         model = {"kind": "bandit", "ids": self._layout.ids, "means": means}
         return {
             "model": model | {"lower": means - reach, "upper": means + reach},

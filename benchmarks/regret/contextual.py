@@ -17,6 +17,7 @@ from vowpalwabbit import Workspace
 import gapweight
 from benchmarks.regret.report import OURS, Result, Target, report
 from gapweight.client import Learner, Outcome, RidgeEstimator, Trial
+from gapweight.client.ridge import WIDTH
 from gapweight.schemas.arrays import Floats, Ints
 
 VOWPAL_WABBIT = "Vowpal Wabbit `--squarecb`"
@@ -49,8 +50,9 @@ def squarecb(ridge: RidgeEstimator, context: Floats, key: str) -> int:
 
 
 def linucb(ridge: RidgeEstimator, context: Floats, key: str) -> int:
-    """The highest upper end, of the same intervals that Gapweight uses."""
-    return int(np.argmax(ridge.request(context, key)["model"]["upper"]))
+    """The highest upper end. It does better without our extra reach for neglected arms."""
+    means, errors, _ = ridge.predict(context)
+    return int(np.argmax(means + WIDTH * math.sqrt(math.log(ridge.seen + 3)) * errors))
 
 
 def on_our_regressor(choose: Callable[[RidgeEstimator, Floats, str], int]) -> Method:

@@ -4,6 +4,7 @@ from scipy import stats
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDRegressor
 
+import gapweight
 from gapweight.client import (
     CountEstimator,
     Learner,
@@ -254,3 +255,12 @@ def test_a_bad_episode_is_refused(episode, message):
 def test_bad_input_is_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_ridge_returns_to_an_arm_that_had_early_bad_luck():
+    estimator = RidgeEstimator(arms=2, dimension=1)
+    context, even = np.ones(1), np.full(2, 0.5)
+    for arm, reward in [(0, 0.0)] * 6 + [(1, 0.0), (1, 1.0)] * 1000:
+        trial = Trial(context, arm, even)
+        estimator.observe(trial, estimator.read(trial, reward))
+    assert gapweight.decide(**estimator.request(context, "k")).probabilities[0] > 0
