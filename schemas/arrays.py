@@ -81,7 +81,7 @@ class Array:
             if len(shape) >= max(self.ranks):
                 raise InvalidRequest.at((), f"must be {self._described()}, not more", "shape")
             length = len(rows[0][0])
-            _check_size([*shape, length])
+            _check_size(math.prod(shape) * length)
             rows = list(chain.from_iterable(rows))
             if set(map(type, rows)) != {list} or set(map(len, rows)) != {length}:
                 for position, row in enumerate(rows):
@@ -119,10 +119,11 @@ class Array:
         if type(value) is not np.ndarray and np.ma.isMaskedArray(value):
             require(~np.ma.getmaskarray(value), (), "must be a number, not masked")
         array = np.asarray(value)
-        _check_size(array.shape)
+        _check_size(array.size)
         if array.dtype.kind not in ("biuf" if self.item == "boolean" else "iuf"):
             return self._from_lists(np.atleast_1d(array).tolist())  # Names the item at fault.
-        return bounded(array.astype(np.float64, order="C"))
+        copy = array.astype(np.float64, order="C")
+        return bounded(copy) if array.dtype.kind == "f" else copy
 
     def _described(self) -> str:
         axes = " or ".join(str(rank) for rank in self.ranks if rank)
@@ -155,13 +156,15 @@ def require(holds: NDArray[np.bool_] | np.bool_, loc: Location, message: str) ->
 
 def require_between(array: Floats, loc: Location, low: float, high: float, message: str) -> None:
     """Refuse at the first entry outside [low, high]."""
-    if array.size <= _SHORT:
-        items = array.ravel().tolist()
-        least, most = min(items), max(items)
-    else:
-        least, most = array.min(), array.max()
-    if least < low or most > high:
+    if not is_between(array, low, high):
         require((array >= low) & (array <= high), loc, message)
+
+
+def is_between(array: Floats, low: float, high: float) -> bool:
+    if array.size > _SHORT:
+        return bool(low <= array.min() and array.max() <= high)
+    items: list[float] = sorted(array.ravel().tolist())
+    return low <= items[0] and items[-1] <= high
 
 
 def require_shape(array: NDArray[Any], loc: Location, axes: str, *shapes: tuple[int, ...]) -> None:
@@ -175,9 +178,14 @@ def require_shape(array: NDArray[Any], loc: Location, axes: str, *shapes: tuple[
 def bounded(array: Floats) -> Floats:
     """`array`, unless an entry is NaN or past the limit on magnitude."""
     flat, short = array.ravel(), array.size <= _SHORT
-    if not (math.hypot(*flat.tolist()) if short else max(flat.max(), -flat.min())) <= MAGNITUDE:
+    if not (math.hypot(*flat.tolist()) if short else _largest(flat)) <= MAGNITUDE:
         require(np.abs(array) <= MAGNITUDE, (), _RANGE)
     return array
+
+
+def _largest(flat: Floats) -> float:
+    """A bound on the size of the entries, in one pass: their length as a vector."""
+    return math.sqrt(np.einsum("i,i", flat, flat))
 
 
 def _blocks(rows: list[Any], length: int) -> Iterator[list[Any]]:
@@ -195,8 +203,8 @@ def _is_row(value: Any) -> bool:
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
-def _check_size(shape: list[int] | tuple[int, ...]) -> None:
-    if math.prod(shape) > ARRAY_NUMBERS:
+def _check_size(numbers: int) -> None:
+    if numbers > ARRAY_NUMBERS:
         message = f"holds more than the limit of {ARRAY_NUMBERS:,} numbers"
         raise InvalidRequest.at((), message, "limit_exceeded")
 

@@ -45,15 +45,18 @@ def _race_rows(hashed: Ints, p: Floats, codes: Words) -> Ints:
     rows, size = p.shape
     winners, mixed = np.empty(rows, np.int64), np.empty(size, np.uint64)
     u, bound = np.empty(size), np.empty(size)
+    bits = u.view(np.uint64)
     for a in range(size):
         mixed[a] = _mix(codes[a] if len(codes) else np.uint64(a))
     for row in range(rows):
+        key, chances = np.uint64(hashed[row]), p[row]
+        for a in range(size):  # The top 52 bits, as the fraction of a float in [1, 2).
+            bits[a] = _mix(key ^ mixed[a]) >> np.uint64(12) | np.uint64(0x3FF0000000000000)
+        for a in range(size):
+            u[a] = (u[a] - 1) + 2.0**-53
+            bound[a] = (1 - u[a]) / abs(chances[a])
         winner, least = 0, np.inf
         for a in range(size):
-            u[a] = (
-                np.int64(_mix(np.uint64(hashed[row]) ^ mixed[a]) >> np.uint64(12)) + 0.5
-            ) / 2.0**52
-            bound[a] = (1 - u[a]) / abs(p[row, a])
             winner, least = a if bound[a] < least else winner, min(bound[a], least)
         least, bound[winner] = -np.log(u[winner]) / p[row, winner], np.inf
         for a in range(size):

@@ -41,16 +41,13 @@ def _invert(weights: Floats) -> None:
 def _squarecb(weights: Floats) -> None:
     """Replace each weight w > 0 by 1/(K + w). The arms at 0 share the remainder."""
     arms = len(weights)
-    even = 1.0 / arms
-    for a in range(arms):
-        weights[a] = -1.0 if weights[a] == 0 else 1.0 / (arms + weights[a])
     spare, lost, best = 0.0, 0.0, 0
-    for share in weights:
-        spare, lost = _add(spare, lost, 0.0 if share < 0 else even - share)
-        best += share < 0
-    top = even + (spare + lost) / best
     for a in range(arms):
-        weights[a] = top if weights[a] < 0 else weights[a]
+        spare, lost = _add(spare, lost, 1.0 / arms - 1.0 / (arms + weights[a]))
+        best += weights[a] == 0
+    bonus = (spare + lost) / best
+    for a in range(arms):
+        weights[a] = 1.0 / (arms + weights[a]) + (weights[a] == 0) * bonus
 
 
 @kernel
@@ -103,14 +100,18 @@ def squarecb_within(gaps: Floats, gamma: float, floor: Floats, cap: Floats) -> F
     return p if ((p >= floor - 1e-15) & (p <= cap + 1e-15) & (p > 0)).all() else None
 
 
-@kernel
 def weigh_within(gaps: Floats, eta: float, floor: Floats, cap: Floats) -> Floats:
-    """p_a = clip(1/(λ + η·gap_a), floor_a, cap_a), at the real λ that makes the sum 1.
+    """p_a = clip(1/(λ + η·gap_a), floor_a, cap_a), at the real λ that makes the sum 1."""
+    return _weigh_within(gaps, np.sort(gaps), eta, floor, cap)
+
+
+@kernel
+def _weigh_within(gaps: Floats, levels: Floats, eta: float, floor: Floats, cap: Floats) -> Floats:
+    """`levels` are the gaps in order.
 
     λ may be close to -η·gap for some large gap, where adding the two loses every digit. So
     measure from the least gap whose arm is not held at its cap, and search for λ + η·that.
     """
-    levels = np.sort(gaps)
     first, last = 0, len(levels) - 1
     while first < last:
         middle = (first + last) // 2

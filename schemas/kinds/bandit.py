@@ -11,6 +11,7 @@ from gapweight.schemas.arrays import (
     Floats,
     NumberOrVector,
     Vector,
+    is_between,
     require,
     require_between,
     require_shape,
@@ -185,7 +186,7 @@ class Bandit(ListedModel):
                 require_between(column, ("model", name), 0, math.inf, "must be at least 0")
         if self.divergence in ("hellinger", "kl"):
             self._refuse_any(("variances",), f"does not apply under `{self.divergence}`")
-        if self.variances is None:
+        if self.variances is None and not is_between(self.means, 0, 1):
             message = "must be from 0 to 1 (2.5 % is 0.025); for other rewards, send `variances`"
             require_between(self.means * np.sign(counts), ("model", "means"), 0, 1, message)
 
