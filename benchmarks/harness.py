@@ -50,6 +50,14 @@ def seconds(work: Callable[[], object], budget: float = 1.0) -> float:
     return best
 
 
+def side_by_side(
+    ours: Callable[[], object], theirs: Callable[[], object], budget: float = 1.0
+) -> tuple[float, float]:
+    """`seconds` for both, taken in turns, so that a slow spell of the machine spoils neither."""
+    turns = [(seconds(ours, budget / 2), seconds(theirs, budget / 2)) for _ in range(4)]
+    return min(turn[0] for turn in turns), min(turn[1] for turn in turns)
+
+
 def topics(names: list[str]) -> Iterator[ModuleType]:
     """The modules of `benchmarks/topics`: those named, or all."""
     found = pkgutil.iter_modules([str(Path(__file__).parent / "topics")])

@@ -5,7 +5,7 @@ import sys
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import CORES, duration, figure, topics
+from benchmarks.harness import CORES, Comparison, duration, figure, topics
 
 
 def main(names: list[str]) -> None:
@@ -16,12 +16,25 @@ def main(names: list[str]) -> None:
     print("| --- " * 7 + "|")
     for module in modules:
         for row in getattr(module, "comparisons", list)():
-            ratio = row.theirs / row.ours
-            target = f"{figure(row.target)}×" + ("" if ratio >= row.target else ", missed")
-            times = duration(row.ours), duration(row.theirs), f"{figure(ratio)}×"
-            print(
-                "|", " | ".join((row.work, row.baseline, *times, target, row.note)), "|", flush=True
-            )
+            print(f"| {' | '.join(_cells(row))} |", flush=True)
+
+
+def _cells(row: Comparison) -> tuple[str, ...]:
+    """A target under 1 bounds a cost, so its row reads as ours over theirs."""
+    if row.target >= 1:
+        ratio, target = f"{figure(row.theirs / row.ours)}× faster", f"≥ {figure(row.target)}×"
+    else:
+        ratio, target = f"{figure(row.ours / row.theirs)}× the time", f"≤ {figure(1 / row.target)}×"
+    verdict = target if row.theirs / row.ours >= row.target else f"{target}: **missed**"
+    return (
+        row.work,
+        row.baseline,
+        duration(row.ours),
+        duration(row.theirs),
+        ratio,
+        verdict,
+        row.note,
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from xxhash import xxh64_intdigest
 
 import gapweight
-from benchmarks.harness import Comparison, Workload, seconds
+from benchmarks.harness import Comparison, Workload, side_by_side
 
 
 def comparisons() -> Iterator[Comparison]:
@@ -57,9 +57,9 @@ def _ten_arms(rng: np.random.Generator) -> Comparison:
         return rng.choice(len(p), p=p / p.sum())
 
     model = {"kind": "bandit", "means": means}
-    ours = seconds(lambda: gapweight.decide(model=model, gamma=gamma, key="view-8f31"))
+    times = side_by_side(lambda: gapweight.decide(model=model, gamma=gamma, key="view-8f31"), plain)
     baseline = "NumPy, `brentq` and `Generator.choice`"
-    return Comparison("`decide`, ten arms", baseline, ours, seconds(plain), 2)
+    return Comparison("`decide`, ten arms", baseline, *times, 2)
 
 
 def _counts(rng: np.random.Generator) -> Comparison:
@@ -71,9 +71,9 @@ def _counts(rng: np.random.Generator) -> Comparison:
         return np.bincount(draws.argmax(1), minlength=20) / 10_000
 
     model = {"kind": "bandit", "means": clicks / counts, "counts": counts}
-    ours = seconds(lambda: gapweight.decide(model=model, key="view-8f31"))
+    times = side_by_side(lambda: gapweight.decide(model=model, key="view-8f31"), thompson)
     baseline = "Thompson propensities, 10,000 Beta draws an arm"
-    return Comparison("`counts`, 20 arms", baseline, ours, seconds(thompson), 100)
+    return Comparison("`counts`, 20 arms", baseline, *times, 100)
 
 
 def _array_call(rng: np.random.Generator) -> Comparison:
@@ -100,8 +100,7 @@ def _array_call(rng: np.random.Generator) -> Comparison:
     return Comparison(
         "`decide_many`, 1,000,000 × 20",
         "the same in vectorised NumPy",
-        seconds(ours, 3),
-        seconds(vectorised, 3),
+        *side_by_side(ours, vectorised),
         2,
         f"peak memory {peak / output:.2f}× the output (at most 2×)",
     )
