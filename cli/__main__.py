@@ -1,6 +1,6 @@
 """`python -m gapweight.cli`."""
 
-from gapweight.cli.main import app
+from gapweight.cli.main import main
 
 if __name__ == "__main__":
-    app(prog_name="gapweight")
+    main()

@@ -1,5 +1,8 @@
 """The `gapweight` command. Each subcommand imports what it needs only when it runs."""
 
+import atexit
+import gc
+
 import typer
 
 from gapweight.cli.analyze import analyze
@@ -17,3 +20,10 @@ app = typer.Typer(
 
 for command in (serve, decide, analyze, simulate):
     app.command()(command)
+
+
+def main() -> None:
+    """Run the command, without the garbage collector walking Numba as it loads and as it exits."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    app(prog_name="gapweight")
