@@ -4,17 +4,15 @@ Arguments name topics. Everything runs on one core. It needs Linux, for the memo
 """
 
 import ctypes
+import gc
 import os
 import re
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
-from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import gapweight
 from benchmarks.harness import CORES, Workload, duration, figure, seconds, topics
-from benchmarks.servers import running
+from benchmarks.servers import connected, running
 from gapweight.answers import answer
 from gapweight.schemas import wire
 from gapweight.schemas.limits import DEFAULT_LIMITS
@@ -39,6 +37,9 @@ COLUMNS = (
 def main(names: list[str]) -> None:
     os.sched_setaffinity(0, CORES[:1])
     threadpool_limits(1)
+    gapweight.warm()
+    gc.freeze()  # As a worker of the service does.
+    gc.set_threshold(20_000)
     seed = time.time_ns()
     print(f"Seed {seed}.\n\n| {' | '.join(COLUMNS)} |\n{'| --- ' * len(COLUMNS)}|")
     usual: dict[str, tuple[float, float]] = {}
@@ -88,9 +89,7 @@ def _stages(text: bytes) -> list[float]:
 
 def _http(url: str, body: bytes, media_type: str) -> float:
     """One round trip on an open connection, the client's own share included."""
-    with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
-        connection.connect()
-        connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with connected(url) as connection:
 
         def post() -> None:
             connection.request("POST", "/decide", body, {"Content-Type": media_type})
