@@ -1,30 +1,13 @@
 """`gapweight analyze`."""
 
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gapweight.cli.documents import read_request, refusals
-
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-
-
-def _plottable(path: Path | None) -> Path | None:
-    """Refuse a plot that cannot be made, before any time goes into solving."""
-    if path is None:
-        return None
-    if path.suffix.lower() not in PLOT_SUFFIXES:
-        raise typer.BadParameter(f"the name must end in one of {', '.join(PLOT_SUFFIXES)}")
-    if not path.parent.is_dir():
-        raise typer.BadParameter("its folder does not exist")
-    if find_spec("matplotlib") is None:
-        raise typer.BadParameter(
-            'needs matplotlib: run `pip install matplotlib`, or `pip install ".[plot]"` in a clone'
-        )
-    return path
+from gapweight.cli.plots import plottable
 
 
 def analyze(
@@ -32,7 +15,7 @@ def analyze(
     plot: Annotated[
         Path | None,
         typer.Option(
-            metavar="OUT.png", callback=_plottable, help="Also draw the curve, as PNG, SVG or PDF."
+            metavar="OUT.png", callback=plottable, help="Also draw the curve, as PNG, SVG or PDF."
         ),
     ] = None,
     as_json: Annotated[

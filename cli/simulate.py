@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gapweight.cli.documents import read_request, refusals
+from gapweight.cli.plots import plottable
 
 if TYPE_CHECKING:
     from gapweight.client.catalogue import Maker
@@ -26,7 +27,9 @@ def simulate(
     noise: Annotated[
         float | None, typer.Option(min=0, help="The standard deviation of a file's rewards.")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw the regret: .png, .svg or .pdf.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(callback=plottable, help="Draw the regret: .png, .svg or .pdf.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
 ) -> None:
     """Run a learner on a problem whose truth is known, and show its regret."""
@@ -35,8 +38,6 @@ def simulate(
 
     from gapweight.client import simulation
 
-    if plot is not None:
-        _check_plot(plot)
     with refusals():
         make, options = _problem(problem, noise)
         if gamma is not None:
@@ -79,18 +80,6 @@ def _problem(name: str, noise: float | None) -> tuple["Maker", dict[str, Any]]:
     if query.chosen_strategy != query.model.strategies[0]:
         options["strategy"] = query.strategy
     return from_query(query, job.scope, noise), options
-
-
-def _check_plot(path: Path) -> None:
-    """Refuse before the runs, not after."""
-    from importlib.util import find_spec
-
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise typer.BadParameter("must end in .png, .svg or .pdf", param_hint="--plot")
-    if not path.parent.is_dir():
-        raise typer.BadParameter("must be in a folder that exists", param_hint="--plot")
-    if find_spec("matplotlib") is None:
-        raise typer.BadParameter("needs matplotlib: install gapweight[plot]", param_hint="--plot")
 
 
 def _print_json(regret: "Regret") -> None:
