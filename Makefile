@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 SOURCES := $(sort $(shell find library solvers schemas service client cli -type f -not -path '*/__pycache__/*'))
 # The strict editable install links each file, so it is redone when the list of files changes.
 LINKED := $(VENV)/linked-$(firstword $(shell echo $(SOURCES) | cksum))
@@ -8,7 +9,7 @@ LINKED := $(VENV)/linked-$(firstword $(shell echo $(SOURCES) | cksum))
 .PHONY: serve test lint dev bench bench-sweep bench-regret
 
 serve: $(LINKED)
-	$(BIN)/gapweight serve $(ARGS)
+	@$(BIN)/gapweight serve $(ARGS)
 
 test: dev
 	$(BIN)/pytest $(ARGS)
@@ -31,16 +32,19 @@ bench-regret: dev
 dev: $(LINKED) $(VENV)/dev
 
 $(VENV)/created:
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet 'pip>=25.1'
-	touch $@
+	@echo "Creating $(VENV)"
+	@$(PYTHON) -m venv $(VENV)
+	@$(PIP) 'pip>=25.1'
+	@touch $@
 
 $(LINKED): pyproject.toml | $(VENV)/created
-	$(BIN)/pip install --quiet --editable . --config-settings editable_mode=strict
-	rm -f $(VENV)/linked-*
-	touch $@
+	@echo "Installing Gapweight and what it needs"
+	@PYTHONWARNINGS='ignore:Editable installation' $(PIP) --editable . --config-settings editable_mode=strict
+	@rm -f $(VENV)/linked-*
+	@touch $@
 
 $(VENV)/dev: pyproject.toml | $(LINKED)
-	$(BIN)/pip install --quiet --group dev
-	$(BIN)/pip install --quiet --no-deps --group data
-	touch $@
+	@echo "Installing what the tests and benchmarks need"
+	@$(PIP) --group dev
+	@$(PIP) --no-deps --group data
+	@touch $@

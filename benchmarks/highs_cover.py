@@ -6,10 +6,10 @@ import highspy
 import numpy as np
 from scipy import sparse
 
+from gapweight.solvers.backends.highs import new_highs
 from gapweight.solvers.compiled import Ints
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.highs import new_highs
-from gapweight.solvers.mdp import MDP, plan
+from gapweight.solvers.mdp.planning import MDP, plan
 
 RUN = 6
 """Consecutive targets timed at each place sampled."""

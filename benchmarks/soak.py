@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.fuzz import Trial, attempt, check, trial
-from benchmarks.servers import connected, started
+from fixtures.servers import connected, started
+from fixtures.trials import Trial, attempt, check, trial
 from gapweight.schemas import wire
 from gapweight.schemas.kinds import KINDS
 

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import gapweight
 from benchmarks.harness import CORES, Workload, duration, figure, seconds, topics
-from benchmarks.servers import connected, running
+from fixtures.servers import connected, running
 from gapweight.answers import answer
 from gapweight.schemas import wire
 from gapweight.schemas.limits import DEFAULT_LIMITS

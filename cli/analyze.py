@@ -23,7 +23,7 @@ def analyze(
     ] = False,
 ) -> None:
     """Show what exploring costs, and its certificate, across values of gamma."""
-    from gapweight.curves import answer_analysis
+    from gapweight.analysis import answer_analysis
     from gapweight.schemas import wire
     from gapweight.schemas.limits import DEFAULT_LIMITS
     from gapweight.schemas.parse import parse

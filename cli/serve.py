@@ -24,8 +24,8 @@ def serve(
     """
     from pydantic import ValidationError
 
+    from gapweight.service.process.supervisor import listen, supervise
     from gapweight.service.settings import Settings
-    from gapweight.service.supervisor import listen, supervise
 
     flags = {"host": host, "port": port, "workers": workers, "deadline": deadline, "warm": warm}
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}

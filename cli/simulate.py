@@ -9,8 +9,8 @@ from gapweight.cli.documents import read_request, refusals
 from gapweight.cli.plots import plottable
 
 if TYPE_CHECKING:
-    from gapweight.client.catalogue import Maker
-    from gapweight.client.simulation import Regret
+    from gapweight.client.simulation.catalogue import Maker
+    from gapweight.client.simulation.run import Regret
 
 _PROBLEM = (
     "bernoulli, revenue, contextual, finite, riverswim, deepsea or random-mdp. "
@@ -36,7 +36,7 @@ def simulate(
     from rich.console import Console
     from rich.progress import Progress
 
-    from gapweight.client import simulation
+    from gapweight.client.simulation import run
 
     with refusals():
         make, options = _problem(problem, noise)
@@ -45,17 +45,17 @@ def simulate(
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             task = progress.add_task("Simulating", total=rounds * runs)
-            regret = simulation.simulate(
+            regret = run.simulate(
                 make, rounds, runs, seed, lambda done: progress.advance(task, done), **options
             )
         (_print_json if as_json else _print_table)(regret)
         if plot is not None:
-            simulation.plot(regret, plot)
+            run.plot(regret, plot)
 
 
 def _problem(name: str, noise: float | None) -> tuple["Maker", dict[str, Any]]:
     """The problem, and the options that its file sets for the learner."""
-    from gapweight.client.catalogue import BUILT_IN, from_query
+    from gapweight.client.simulation.catalogue import BUILT_IN, from_query
     from gapweight.schemas.limits import DEFAULT_LIMITS
     from gapweight.schemas.parse import parse
     from gapweight.schemas.request import DecideRequest

@@ -10,18 +10,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gapweight.api import decide
-from gapweight.client.connection import Client
-from gapweight.client.counts import CountEstimator
 from gapweight.client.documents import Document, plain
-from gapweight.client.estimator import Estimator, Outcome, Trial, numbers
-from gapweight.client.logs import DecisionLog, PathLike, decision_line, read_lines, reward_line
-from gapweight.client.ridge import RidgeEstimator
-from gapweight.client.storage import encode_state, read_state, replacing
-from gapweight.client.tabular import TabularEstimator
-from gapweight.client.vovk import VovkEstimator
+from gapweight.client.estimators.base import Estimator, Outcome, Trial, numbers
+from gapweight.client.estimators.counts import CountEstimator
+from gapweight.client.estimators.ridge import RidgeEstimator
+from gapweight.client.estimators.tabular import TabularEstimator
+from gapweight.client.estimators.vovk import VovkEstimator
+from gapweight.client.http.clients import Client
+from gapweight.client.records.log import (
+    DecisionLog,
+    PathLike,
+    decision_line,
+    read_lines,
+    reward_line,
+)
+from gapweight.client.records.state import encode_state, read_state, replacing
+from gapweight.errors import InvalidValue
 from gapweight.schemas.errors import InvalidRequest
-from gapweight.schemas.guardrails import Guardrails
-from gapweight.schemas.ids import Id
+from gapweight.schemas.fields.guardrails import Guardrails
+from gapweight.schemas.fields.ids import Id
 from gapweight.schemas.reply import Decision
 
 _REBUILT = {
@@ -186,7 +193,7 @@ class Learner:
         if estimator is None and name in _REBUILT:
             estimator = _REBUILT[name](**state["learned"]["settings"])
         if estimator is None or type(estimator).__name__ != name:
-            raise ValueError(f"pass a new {name!r} as `estimator`, built as the saved one was")
+            raise InvalidValue(f"pass a new {name!r} as `estimator`, built as the saved one was")
         estimator.restore(state["learned"])
         learner = cls(estimator, client=client, log=log, **state["options"])
         learner._run, learner._prefix = state["run"], state["prefix"]
@@ -220,7 +227,7 @@ class Learner:
 
     def _redo(self, line: Document) -> None:
         if line["event"] != self._events:
-            raise ValueError(
+            raise InvalidValue(
                 f"the log has event {line['event']} of this learner where {self._events} is due; "
                 "save whenever you start a new log, and run only one copy of a learner"
             )

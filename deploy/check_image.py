@@ -17,7 +17,7 @@ from string import Template
 
 import httpx
 
-from benchmarks.servers import free_port, launched
+from fixtures.servers import free_port, launched
 from gapweight.schemas.kinds import KINDS, model_class
 
 ROOT = Path(__file__).parent.parent

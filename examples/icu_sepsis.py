@@ -16,7 +16,7 @@ import numpy as np
 
 from gapweight.client import Client
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
-from gapweight.schemas.mdp import SparseTransitions
+from gapweight.schemas.mdp.model import SparseTransitions
 
 HORIZON, PATIENTS = 20, 1000
 ENDS = [713, 714, 715]

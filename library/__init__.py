@@ -11,13 +11,15 @@ from gapweight.version import __version__ as __version__
 if TYPE_CHECKING:
     from gapweight.api import analyze as analyze
     from gapweight.api import decide as decide
-    from gapweight.audit import write_lp as write_lp
-    from gapweight.mdp_class import table_from_mdps as table_from_mdps
-    from gapweight.oracle import OracleDecision as OracleDecision
-    from gapweight.oracle import decide_with_oracle as decide_with_oracle
-    from gapweight.rows import decide_many as decide_many
+    from gapweight.errors import GapweightError as GapweightError
+    from gapweight.many import decide_many as decide_many
+    from gapweight.mdp.finite_class import table_from_mdps as table_from_mdps
+    from gapweight.mdp.gymnasium import from_gymnasium as from_gymnasium
+    from gapweight.mdp.oracle import OracleDecision as OracleDecision
+    from gapweight.mdp.oracle import decide_with_oracle as decide_with_oracle
+    from gapweight.mdp.write_lp import write_lp as write_lp
     from gapweight.schemas.errors import InvalidRequest as InvalidRequest
-    from gapweight.schemas.guardrails import Guardrails as Guardrails
+    from gapweight.schemas.fields.guardrails import Guardrails as Guardrails
     from gapweight.schemas.kinds.bandit import Bandit as Bandit
     from gapweight.schemas.kinds.bilinear import Bilinear as Bilinear
     from gapweight.schemas.kinds.finite import Finite as Finite
@@ -27,47 +29,49 @@ if TYPE_CHECKING:
     from gapweight.schemas.kinds.shaped import Shaped as Shaped
     from gapweight.schemas.kinds.tabular_mdp import TabularMDP as TabularMDP
     from gapweight.schemas.limits import Limits as Limits
+    from gapweight.schemas.many import Decisions as Decisions
     from gapweight.schemas.reply import Analysis as Analysis
     from gapweight.schemas.reply import Decision as Decision
-    from gapweight.schemas.rows import Decisions as Decisions
     from gapweight.solvers.deadline import Deadline as Deadline
     from gapweight.solvers.errors import DeadlineExceeded as DeadlineExceeded
-    from gapweight.toy_text import from_gymnasium as from_gymnasium
     from gapweight.warmup import warm as warm
 
-_HOMES = {
+_MODULES = {
     "analyze": "api",
     "decide": "api",
-    "write_lp": "audit",
-    "table_from_mdps": "mdp_class",
-    "OracleDecision": "oracle",
-    "decide_with_oracle": "oracle",
-    "decide_many": "rows",
+    "GapweightError": "errors",
+    "decide_many": "many",
+    "table_from_mdps": "mdp.finite_class",
+    "from_gymnasium": "mdp.gymnasium",
+    "OracleDecision": "mdp.oracle",
+    "decide_with_oracle": "mdp.oracle",
+    "write_lp": "mdp.write_lp",
     "InvalidRequest": "schemas.errors",
-    "Guardrails": "schemas.guardrails",
+    "Guardrails": "schemas.fields.guardrails",
+    "Bandit": "schemas.kinds.bandit",
+    "Bilinear": "schemas.kinds.bilinear",
+    "Finite": "schemas.kinds.finite",
+    "Linear": "schemas.kinds.linear",
+    "LinearMDP": "schemas.kinds.linear_mdp",
+    "Lipschitz": "schemas.kinds.lipschitz",
+    "Shaped": "schemas.kinds.shaped",
+    "TabularMDP": "schemas.kinds.tabular_mdp",
     "Limits": "schemas.limits",
+    "Decisions": "schemas.many",
     "Analysis": "schemas.reply",
     "Decision": "schemas.reply",
-    "Decisions": "schemas.rows",
     "Deadline": "solvers.deadline",
     "DeadlineExceeded": "solvers.errors",
-    "from_gymnasium": "toy_text",
     "warm": "warmup",
 }
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    """A public name, or the class of a kind: `TabularMDP` is that of `tabular_mdp`."""
-    if name in _HOMES:
-        return globals().setdefault(name, getattr(import_module(f"gapweight.{_HOMES[name]}"), name))
-    if name[:1].isupper():
-        from gapweight.schemas.kinds import KINDS, model_class
-
-        for kind in KINDS:
-            if kind.replace("_", "") == name.lower():
-                return globals().setdefault(name, model_class(kind))
-    raise AttributeError(f"module 'gapweight' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'gapweight' has no attribute {name!r}")
+    return globals().setdefault(name, getattr(import_module(f"gapweight.{_MODULES[name]}"), name))
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+    return [*__all__, "__version__"]

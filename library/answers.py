@@ -4,26 +4,29 @@ import math
 import os
 from typing import Any
 
-from gapweight.kinds import adapter
+from gapweight.kinds import Prepare, adapter
 from gapweight.problem import Fields, Solution
 from gapweight.schemas.errors import InvalidRequest
-from gapweight.schemas.guardrails import Scope
-from gapweight.schemas.ids import id_codes
+from gapweight.schemas.fields.guardrails import Scope
+from gapweight.schemas.fields.ids import id_codes
 from gapweight.schemas.parse import Batch, Job
 from gapweight.schemas.request import DecideRequest
-from gapweight.solvers.crossing import BudgetTooSmall
+from gapweight.solvers.allowed import is_distribution
+from gapweight.solvers.budget import BudgetTooSmall
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.draw import BY_INDEX, draw
 from gapweight.solvers.errors import SolverFailure
-from gapweight.solvers.simplex import is_distribution
 from gapweight.version import __version__
 
 
-def answer(job: Job[DecideRequest[Any]], deadline: Deadline) -> Fields:
-    """Solve and draw. The result has the fields of `Decision`, ready to encode."""
+def answer(
+    job: Job[DecideRequest[Any]], deadline: Deadline, prepare: Prepare | None = None
+) -> Fields:
+    """Solve, by default with the kind's adapter, and draw. Returns the fields of `Decision`."""
     request, scope, _ = job
+    prepare = prepare or adapter(request.model.kind)
     key = request.key or os.urandom(16).hex()
-    gamma, solution = _solve(request, scope, request.gamma, deadline)
+    gamma, solution = _solve(prepare, request, scope, request.gamma, deadline)
     probabilities, choice = _choose(request, scope, solution, key, 0)
     value, lower = finite(solution.value), finite(solution.lower)
     reply = {
@@ -47,7 +50,7 @@ def answer(job: Job[DecideRequest[Any]], deadline: Deadline) -> Fields:
         reply["slate"] = slate = [choice]
         for slot in range(1, request.slots):
             scope = scope.without(slate[-1]["index"], len(probabilities))
-            _, later = _solve(request, scope, gamma, deadline)
+            _, later = _solve(prepare, request, scope, gamma, deadline)
             slate.append(_choose(request, scope, later, key, slot)[1])
     if solution.reply_fields is not None:
         reply.update(solution.reply_fields())
@@ -80,11 +83,15 @@ def unsolvable(failure: SolverFailure) -> InvalidRequest:
 
 
 def _solve(
-    request: DecideRequest[Any], scope: Scope, gamma: float | None, deadline: Deadline
+    prepare: Prepare,
+    request: DecideRequest[Any],
+    scope: Scope,
+    gamma: float | None,
+    deadline: Deadline,
 ) -> tuple[float, Solution]:
     deadline.check()
     try:
-        problem = adapter(request.model.kind)(request, scope, deadline)
+        problem = prepare(request, scope, deadline)
         if gamma is None and request.regret_budget is not None:
             gamma, solution = problem.within_budget(request.regret_budget, deadline)
         else:

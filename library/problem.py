@@ -2,18 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Generic
 
-from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.limits import MAGNITUDE
-from gapweight.schemas.model import Model
-from gapweight.schemas.request import Query
+from gapweight.schemas.model import M, Query
+from gapweight.solvers.budget import find_crossing
 from gapweight.solvers.compiled import Floats
-from gapweight.solvers.crossing import find_crossing
 from gapweight.solvers.deadline import Deadline
 
-M = TypeVar("M", bound=Model)
 Fields = dict[str, Any]
 
 
@@ -25,6 +23,7 @@ class Solution:
     expected_gap: float
     value: float | None
     """A bound on V(p). None or infinite where no finite bound is proven."""
+    _: KW_ONLY
     exact: bool
     divergence: str
     lower: float | None = None

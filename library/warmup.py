@@ -2,7 +2,7 @@
 
 from gapweight.api import analyze, decide
 from gapweight.schemas.kinds import KINDS, model_class
-from gapweight.schemas.request import Query
+from gapweight.schemas.model import Query
 
 
 def warm(*kinds: str) -> None:

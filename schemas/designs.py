@@ -5,10 +5,9 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.strict import Positive
 from gapweight.schemas.limits import MAGNITUDE, Cost
-from gapweight.schemas.model import Model
-from gapweight.schemas.request import Query
-from gapweight.schemas.strict import Positive
+from gapweight.schemas.model import Model, Query
 
 MOST_DIMENSIONS = 1024
 """The largest span that a design may have to cover."""

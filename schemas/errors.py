@@ -4,6 +4,8 @@ from typing import Self
 
 from typing_extensions import TypedDict
 
+from gapweight.errors import InvalidValue
+
 Location = tuple[str | int, ...]
 
 
@@ -15,7 +17,7 @@ class Fault(TypedDict):
     type: str
 
 
-class InvalidRequest(ValueError):
+class InvalidRequest(InvalidValue):
     """Bad input. `detail` lists up to ten faults, exactly as the service reports them."""
 
     def __init__(self, detail: list[Fault]) -> None:
@@ -26,6 +28,13 @@ class InvalidRequest(ValueError):
     def at(cls, loc: Location, msg: str, type: str = "value_error") -> Self:
         """One fault. Inside a validator, `loc` starts from the value being validated."""
         return cls([{"loc": ["body", *loc], "msg": msg, "type": type}])
+
+    def under(self, *loc: str | int, skip: int = 0) -> "InvalidRequest":
+        """The same faults, at `loc` in place of the first `skip` steps of their locations."""
+        moved = (["body", *loc, *fault["loc"][1 + skip :]] for fault in self.detail)
+        return InvalidRequest(
+            [{**fault, "loc": place} for fault, place in zip(self.detail, moved, strict=True)]
+        )
 
     def __str__(self) -> str:
         return "; ".join(f"{_path(fault['loc'][1:])}: {fault['msg']}" for fault in self.detail)

@@ -1,14 +1,15 @@
-"""What every kind of model says about itself."""
+"""A model, and the query that it is asked in. Each kind of model checks and costs its query."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 
-from gapweight.schemas.ids import DistinctIds, Id
+from pydantic import Field
+
+from gapweight.schemas.errors import InvalidRequest, Location
+from gapweight.schemas.fields.guardrails import EVERYTHING, Guardrails, Scope
+from gapweight.schemas.fields.ids import DistinctIds, Id
+from gapweight.schemas.fields.strict import Strict
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.strict import Strict
-
-if TYPE_CHECKING:
-    from gapweight.schemas.request import Query
 
 
 class Model(Strict):
@@ -61,3 +62,67 @@ class ListedModel(Model):
 
     def decision_ids(self) -> list[Id] | None:
         return self.ids
+
+
+M = TypeVar("M", bound=Model)
+
+
+class Query(Strict, Generic[M]):
+    """The fields that state the problem, whatever is then asked about it."""
+
+    model: M
+    """The estimate. Its `kind` selects its other fields."""
+    strategy: Annotated[str, Field(max_length=64)] | None = None
+    """How to explore. Each kind has its own strategies, and a default."""
+    objective: Literal["maximize", "minimize"] | None = None
+    """`maximize` (the default), or `minimize` when the numbers are costs."""
+    guardrails: Guardrails | None = None
+    """Floors, caps and exclusions."""
+    solver: Literal["auto", "dp", "lp"] | None = None
+    """For `tabular_mdp`. `auto` (the default) is `lp` with a cost limit and `dp` otherwise."""
+
+    @property
+    def chosen_strategy(self) -> str:
+        return self.strategy or self.model.strategies[0]
+
+    @property
+    def sign(self) -> float:
+        """The factor that turns the caller's numbers into rewards, and back."""
+        return -1.0 if self.objective == "minimize" else 1.0
+
+    @property
+    def included(self) -> list[str]:
+        return []
+
+    def check(self) -> Scope:
+        """Refuse fields that do not fit together, and return the decisions in play."""
+        model, guardrails = self.model, self.guardrails
+        if self.strategy is not None and self.strategy not in model.strategies:
+            message = f"must be one of {', '.join(model.strategies)} for a `{model.kind}` model"
+            raise InvalidRequest.at(("strategy",), message)
+        if self.solver is not None:
+            self._applies("solver")
+        model.check(self)
+        ids = model.decision_ids()
+        if ids is not None and len(ids) != model.size():
+            message = f"must name each of the {model.size()} decisions, not {len(ids)}"
+            raise InvalidRequest.at(("model", "ids"), message, "shape")
+        given = vars(guardrails).items() if guardrails is not None else ()
+        names = [name for name, value in given if value is not None]
+        for name in names:
+            self._applies("guardrails", name)
+        return guardrails.scope(model.size(), ids) if guardrails and names else EVERYTHING
+
+    def cost(self) -> Cost:
+        return self.model.cost(self)
+
+    def _applies(self, *loc: str) -> None:
+        if loc[-1] not in self.model.options(self.chosen_strategy):
+            self._does_not_apply(loc)
+
+    def _does_not_apply(self, loc: Location) -> NoReturn:
+        message = (
+            f"does not apply to a `{self.model.kind}` model with the strategy "
+            f"`{self.chosen_strategy}`; leave it out"
+        )
+        raise InvalidRequest.at(loc, message, "not_applicable")

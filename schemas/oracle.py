@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from gapweight.schemas.arrays import Floats
 from gapweight.schemas.designs import MOST_DIMENSIONS, BilinearClass
+from gapweight.schemas.fields.arrays import Floats
+from gapweight.schemas.fields.strict import Count
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.request import Query
-from gapweight.schemas.strict import Count
+from gapweight.schemas.model import Query
 
 Oracle = Callable[[Floats, float], tuple[Any, Any, Any]]
 """Takes theta [H][d] and a weight >= 0. Returns (policy, value, features [H][d]) for the policy

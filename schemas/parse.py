@@ -6,12 +6,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from gapweight.schemas.errors import Fault, InvalidRequest
-from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.fields.guardrails import Scope
+from gapweight.schemas.fields.strict import refusal
 from gapweight.schemas.kinds import KINDS, model_class
 from gapweight.schemas.limits import Cost, Limits
-from gapweight.schemas.model import Model
-from gapweight.schemas.request import DecideRequest, Query
-from gapweight.schemas.strict import refusal
+from gapweight.schemas.model import Model, Query
+from gapweight.schemas.request import DecideRequest
 
 Q = TypeVar("Q", bound=Query[Any])
 

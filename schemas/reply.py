@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from gapweight.schemas.arrays import Array, Floats, Ints
-from gapweight.schemas.ids import Id
+from gapweight.schemas.fields.arrays import Array, Floats, Ints
+from gapweight.schemas.fields.ids import Id
 from gapweight.schemas.wire import is_buffer, read_buffer
 
 
@@ -62,7 +62,7 @@ class Certificate(Reply):
     """The divergence that `value` is stated in."""
 
 
-class Cover(Reply):
+class CoverTable(Reply):
     """Which policy explores each step, state and action."""
 
     member: Annotated[Ints, _Output((3,), "integer")]
@@ -119,7 +119,7 @@ class Decision(Reply):
     """For `tabular_mdp`: the solver used."""
     policies: Annotated[Annotated[NDArray[Any], _Output((3, 4))] | None, _ONLY_IF_SET] = None
     """In `include`: every policy, as [n][H][S], or [n][H][S][A] with `cost_limit`."""
-    cover: Annotated[Cover | None, _ONLY_IF_SET] = None
+    cover: Annotated[CoverTable | None, _ONLY_IF_SET] = None
     """In `include`, for `tabular_mdp`."""
     alpha: Annotated[float | None, _ONLY_IF_SET] = None
     """For off-policy `bilinear`: at each step, play the estimation policy with chance alpha/H."""

@@ -1,81 +1,18 @@
 """The requests of `/decide` and `/analyze`."""
 
-from typing import Annotated, Generic, Literal, NoReturn, TypeVar
+from typing import Annotated, Generic
 
 from pydantic import Field
 
-from gapweight.schemas.arrays import Vector, require
-from gapweight.schemas.errors import InvalidRequest, Location
-from gapweight.schemas.guardrails import EVERYTHING, Guardrails, Scope
+from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.arrays import Vector, require
+from gapweight.schemas.fields.guardrails import Scope
+from gapweight.schemas.fields.strict import Count, Key, NonNegative, Positive
 from gapweight.schemas.limits import MAGNITUDE, Cost
-from gapweight.schemas.model import Model
-from gapweight.schemas.strict import Count, Key, NonNegative, Positive, Strict
-
-M = TypeVar("M", bound=Model)
+from gapweight.schemas.model import M, Query
 
 CURVE_POINTS = 30
 MOST_CURVE_POINTS = 1000
-
-
-class Query(Strict, Generic[M]):
-    """The fields that state the problem, whatever is then asked about it."""
-
-    model: M
-    """The estimate. Its `kind` selects its other fields."""
-    strategy: Annotated[str, Field(max_length=64)] | None = None
-    """How to explore. Each kind has its own strategies, and a default."""
-    objective: Literal["maximize", "minimize"] | None = None
-    """`maximize` (the default), or `minimize` when the numbers are costs."""
-    guardrails: Guardrails | None = None
-    """Floors, caps and exclusions."""
-    solver: Literal["auto", "dp", "lp"] | None = None
-    """For `tabular_mdp`. `auto` (the default) is `lp` with a cost limit and `dp` otherwise."""
-
-    @property
-    def chosen_strategy(self) -> str:
-        return self.strategy or self.model.strategies[0]
-
-    @property
-    def sign(self) -> float:
-        """The factor that turns the caller's numbers into rewards, and back."""
-        return -1.0 if self.objective == "minimize" else 1.0
-
-    @property
-    def included(self) -> list[str]:
-        return []
-
-    def check(self) -> Scope:
-        """Refuse fields that do not fit together, and return the decisions in play."""
-        model, guardrails = self.model, self.guardrails
-        if self.strategy is not None and self.strategy not in model.strategies:
-            message = f"must be one of {', '.join(model.strategies)} for a `{model.kind}` model"
-            raise InvalidRequest.at(("strategy",), message)
-        if self.solver is not None:
-            self._applies("solver")
-        model.check(self)
-        ids = model.decision_ids()
-        if ids is not None and len(ids) != model.size():
-            message = f"must name each of the {model.size()} decisions, not {len(ids)}"
-            raise InvalidRequest.at(("model", "ids"), message, "shape")
-        given = vars(guardrails).items() if guardrails is not None else ()
-        names = [name for name, value in given if value is not None]
-        for name in names:
-            self._applies("guardrails", name)
-        return guardrails.scope(model.size(), ids) if guardrails and names else EVERYTHING
-
-    def cost(self) -> Cost:
-        return self.model.cost(self)
-
-    def _applies(self, *loc: str) -> None:
-        if loc[-1] not in self.model.options(self.chosen_strategy):
-            self._does_not_apply(loc)
-
-    def _does_not_apply(self, loc: Location) -> NoReturn:
-        message = (
-            f"does not apply to a `{self.model.kind}` model with the strategy "
-            f"`{self.chosen_strategy}`; leave it out"
-        )
-        raise InvalidRequest.at(loc, message, "not_applicable")
 
 
 class DecideRequest(Query[M], Generic[M]):

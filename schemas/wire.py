@@ -12,6 +12,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from gapweight.errors import InvalidType
 from gapweight.schemas.errors import InvalidRequest, MalformedBody
 
 JSON = "application/json"
@@ -82,5 +83,5 @@ def _pack(value: Any) -> Any:
 
 def _listed(value: Any) -> Any:
     if not hasattr(value, "__array__"):
-        raise TypeError(f"cannot encode a {type(value).__name__}")
+        raise InvalidType(f"cannot encode a {type(value).__name__}")
     return np.asarray(value).tolist()

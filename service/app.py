@@ -11,12 +11,13 @@ from starlette.exceptions import HTTPException
 from starlette.types import Lifespan, Receive, Scope, Send
 
 from gapweight.schemas import wire
-from gapweight.service import metrics, openapi, pages
+from gapweight.service import openapi, pages
 from gapweight.service.health import Health
-from gapweight.service.refusals import Refusal
+from gapweight.service.request.handler import Solving
+from gapweight.service.request.refusals import Refusal
+from gapweight.service.request.work import PLANNERS
 from gapweight.service.settings import Settings
-from gapweight.service.solving import Solving
-from gapweight.service.work import PLANNERS
+from gapweight.service.telemetry import metrics
 
 
 class Service(FastAPI):

@@ -2,7 +2,7 @@
 
 import time
 
-from gapweight.service import logs, metrics
+from gapweight.service.telemetry import logs, metrics
 from gapweight.warmup import warm
 
 

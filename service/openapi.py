@@ -9,8 +9,9 @@ from pydantic.json_schema import models_json_schema
 
 from gapweight.schemas import wire
 from gapweight.schemas.kinds import KINDS, model_class
+from gapweight.schemas.model import Query
 from gapweight.schemas.reply import Analysis, Decision, Reply
-from gapweight.schemas.request import AnalyzeRequest, DecideRequest, Query
+from gapweight.schemas.request import AnalyzeRequest, DecideRequest
 from gapweight.version import __version__
 
 Json = dict[str, Any]

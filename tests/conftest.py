@@ -1,6 +1,8 @@
+import os
+
 import pytest
 
-from benchmarks.servers import running
+from fixtures.servers import running
 
 
 @pytest.fixture(scope="session")
@@ -8,3 +10,20 @@ def server():
     """The base URL of a real, ready server. Kinds other than `bandit` load on first use."""
     with running("--warm", "bandit", "--deadline", "600") as url:
         yield url
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
+
+
+def fail_if_skipped(report):
+    """CI installs every program that a test needs, so a skip there hides a test."""
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[2]}"
+    return report

@@ -72,9 +72,10 @@ def test_a_new_kind_needs_only_its_three_files(tmp_path):
         (package / path.removeprefix("library/")).write_text(source, encoding="utf-8")
     script = """
 import gapweight, gapweight.service
+from gapweight.schemas.kinds.softmax import Softmax
 gapweight.warm("softmax")
 assert "Softmax" in gapweight.service.create_app().openapi()["components"]["schemas"]
-model = gapweight.Softmax(means=[0, 1, 5], ids=["a", "b", "c"])
+model = Softmax(means=[0, 1, 5], ids=["a", "b", "c"])
 print(gapweight.decide(model, regret_budget=0.25, guardrails={"excluded": ["c"]}).gamma)
 """
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}

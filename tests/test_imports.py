@@ -1,6 +1,7 @@
 """The import rules, and what each entry point loads."""
 
 import ast
+import pkgutil
 import subprocess
 import sys
 from importlib import import_module
@@ -10,6 +11,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 import gapweight
+import gapweight.solvers
 from gapweight.schemas.kinds import KINDS, model_class
 
 ROOT = Path(__file__).parents[1]
@@ -30,7 +32,7 @@ def layers_imported(path):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for alias in node.names:
                 package, layer, *_ = f"{prefix}{alias.name}.".split(".")
-                if package == "gapweight":
+                if package == "gapweight" and layer != "errors":  # The root of every error.
                     yield layer if layer in MAY_IMPORT else "library"
 
 
@@ -47,8 +49,8 @@ def test_each_layer_imports_only_those_below_it(layer):
 
 def test_kernels_call_only_kernels_of_their_own_file():
     """Numba's cache would miss an edit to the callee."""
-    for path in (ROOT / "solvers").glob("*.py"):
-        names = vars(import_module(f"gapweight.solvers.{path.stem}"))
+    for module in pkgutil.walk_packages(gapweight.solvers.__path__, "gapweight.solvers."):
+        names = vars(import_module(module.name))
         for kernel in (each for each in names.values() if isinstance(each, Dispatcher)):
             home = kernel.py_func.__globals__
             for callee in (home.get(name) for name in kernel.py_func.__code__.co_names):

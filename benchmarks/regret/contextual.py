@@ -17,8 +17,8 @@ from vowpalwabbit import Workspace
 import gapweight
 from benchmarks.regret.report import OURS, Result, Target, report
 from gapweight.client import Learner, Outcome, RidgeEstimator, Trial
-from gapweight.client.ridge import WIDTH
-from gapweight.schemas.arrays import Floats, Ints
+from gapweight.client.estimators.ridge import WIDTH
+from gapweight.schemas.fields.arrays import Floats, Ints
 
 VOWPAL_WABBIT = "Vowpal Wabbit `--squarecb`"
 FIRST_SEED = 10_000

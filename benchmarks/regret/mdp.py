@@ -13,10 +13,10 @@ from numpy.random import Generator
 
 from benchmarks.regret.report import OURS, Result, Target, report
 from gapweight.client import Learner, Outcome, TabularEstimator, Trial
-from gapweight.client.catalogue import deep_sea, random_mdp, river_swim
-from gapweight.client.problems import Episodes
-from gapweight.client.simulation import play
-from gapweight.schemas.arrays import Floats, Ints
+from gapweight.client.simulation.catalogue import deep_sea, random_mdp, river_swim
+from gapweight.client.simulation.environments import Episodes
+from gapweight.client.simulation.run import play
+from gapweight.schemas.fields.arrays import Floats, Ints
 
 EPISODES, RUNS, FIRST_SEED = 1000, 20, 10_000
 SAMPLING, UCBVI = "Posterior sampling, tuned prior", "UCBVI"

@@ -18,7 +18,7 @@ import orjson
 import gapweight
 from benchmarks.harness import CORES, Comparison, duration, seconds
 from benchmarks.load import wrk
-from benchmarks.servers import connected, free_port, launched, running
+from fixtures.servers import connected, free_port, launched, running
 from gapweight.schemas import wire
 
 KEY = "benchmark"

@@ -1,16 +1,14 @@
 """`shaped` against the same cone program in CVXPY, and the workloads of that program."""
 
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, Literal
 
-import cvxpy as cp
 import numpy as np
 
 import gapweight
 from benchmarks.harness import Comparison, Workload, seconds
-from gapweight.solvers.compiled import Floats
+from fixtures.cvxpy_shaped import through_cvxpy
 
 Size = Literal["small", "usual", "large"]
 POINTS: dict[Size, int] = {"small": 5, "usual": 12, "large": 120}
@@ -31,25 +29,6 @@ def comparisons() -> Iterator[Comparison]:
         )
         work = f"`shaped`, 30 concave points, γ = {gamma:,.0f}"
         yield Comparison(work, "the same program in CVXPY", seconds(ours), seconds(theirs), 1, note)
-
-
-def through_cvxpy(points: Floats, means: Floats, gamma: float) -> float:
-    """The DEC of a concave curve on rising points, stated with whole matrices, as CVXPY prefers."""
-    size = len(points)
-    bends = np.diff(np.diff(np.eye(size), axis=0) / np.diff(points)[:, None], axis=0)
-    bends /= np.abs(bends).max(axis=1, keepdims=True)
-    p, v = cp.Variable(size, nonneg=True), cp.Variable()
-    y, terms = cp.Variable((size, size - 2), nonneg=True), cp.Variable((size, size))
-    chances = np.ones((size, 1)) @ cp.reshape(p, (1, size), order="C")
-    r = np.eye(size) - chances - y @ bends
-    t, q, r = (cp.vec(x, order="C") for x in (terms, chances, r))
-    constraints = [
-        cp.sum(p) == 1,
-        means - p @ means - y @ (bends @ means) + cp.sum(terms, axis=1) / (4 * gamma) <= v,
-        cp.SOC(t + q, cp.vstack([t - q, 2 * r]), axis=0),
-    ]
-    with warnings.catch_warnings(action="ignore"):  # At large γ it reports that it is inaccurate.
-        return float(cp.Problem(cp.Minimize(v), constraints).solve(solver=cp.CLARABEL))
 
 
 def workloads(rng: np.random.Generator) -> Iterator[Workload]:

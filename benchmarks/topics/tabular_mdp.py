@@ -13,13 +13,13 @@ from benchmarks import mdps
 from benchmarks.harness import CORES, Comparison, Workload, seconds
 from benchmarks.highs_cover import seconds_for_every_target
 from examples import icu_sepsis
-from gapweight.mdp import load_mdp
+from gapweight.mdp.load import load_mdp
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
-from gapweight.solvers import pc_igw_sweep as sweep
+from gapweight.solvers.backends.simd import WIDTH
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.lanes import WIDTH
-from gapweight.solvers.pc_igw import greedy_routes
-from gapweight.solvers.pc_igw_dp import DynamicCovers
+from gapweight.solvers.pc_igw import sweep
+from gapweight.solvers.pc_igw.cover import greedy_routes
+from gapweight.solvers.pc_igw.dp import DynamicCovers
 
 GAMMA = 500_000
 HIGHS = "a warm-started HiGHS solve for each (h, s, a), sampled"

@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import Any
 
 from gapweight.problem import Problem
-from gapweight.schemas.guardrails import Scope
-from gapweight.schemas.request import Query
+from gapweight.schemas.fields.guardrails import Scope
+from gapweight.schemas.model import Query
 from gapweight.solvers.deadline import Deadline
 
 Prepare = Callable[[Query[Any], Scope, Deadline], Problem[Any]]

@@ -1,11 +1,11 @@
 """`bilinear`."""
 
-from gapweight.bilinear import BilinearProblem
-from gapweight.schemas.guardrails import Scope
+from gapweight.kinds.bilinear_class import BilinearProblem
+from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.bilinear import Bilinear
-from gapweight.schemas.request import Query
-from gapweight.solvers.bilinear import ListedDesigns, ListedPolicies
+from gapweight.schemas.model import Query
 from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.design.bilinear import ListedDesigns, ListedPolicies
 
 
 class Listed(BilinearProblem[Bilinear, ListedDesigns]):

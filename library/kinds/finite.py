@@ -6,13 +6,15 @@ import numpy as np
 
 from gapweight.problem import Problem, Solution
 from gapweight.schemas.errors import InvalidRequest
-from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.finite import Finite
-from gapweight.schemas.request import AnalyzeRequest, Query
-from gapweight.solvers import families, posterior, simplex
+from gapweight.schemas.model import Query
+from gapweight.schemas.request import AnalyzeRequest
+from gapweight.solvers import allowed
 from gapweight.solvers.compiled import Bools, Floats
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.matrix_game import Equilibrium, Game, GameSolver
+from gapweight.solvers.finite import families, posterior
+from gapweight.solvers.finite.game import Equilibrium, Game, GameSolver
 
 INFINITE_KL = 1e6
 """What an infinite KL counts as."""
@@ -63,7 +65,14 @@ class FiniteClass(Problem[Finite]):
 
     def _solution(self, p: Floats, value: float, lower: float | None) -> Solution:
         lower = lower if self.exact else None
-        return Solution(p, float(p @ self.gaps), value, self.exact, self.divergence, lower)
+        return Solution(
+            p,
+            float(p @ self.gaps),
+            value,
+            exact=self.exact,
+            divergence=self.divergence,
+            lower=lower,
+        )
 
 
 class Minimax(FiniteClass):
@@ -104,7 +113,7 @@ class Bayesian(FiniteClass):
             self.rule = lambda gamma: matched
 
     def solve(self, gamma: float) -> Solution:
-        p = simplex.settle(self.rule(gamma), self.game.floor, self.game.cap)
+        p = allowed.settle(self.rule(gamma), self.game.floor, self.game.cap)
         return self._solution(p, float(self.game.payoffs(p, gamma).max()), None)
 
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from gapweight.problem import Problem, Solution
 from gapweight.schemas.errors import InvalidRequest
-from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.linear import Linear
 from gapweight.schemas.limits import MAGNITUDE
-from gapweight.schemas.request import Query
+from gapweight.schemas.model import Query
 from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.linear import CURVE_TOLERANCE, Exploration, LinearBandit
+from gapweight.solvers.design.linear import CURVE_TOLERANCE, Exploration, LinearBandit
 
 
 class LogDet(Problem[Linear]):
@@ -48,7 +48,7 @@ def _means(model: Linear, features: Floats, scope: Scope) -> Floats:
 
 def _solution(found: Exploration) -> Solution:
     p, expected_gap, value, lower = found
-    return Solution(p, expected_gap, value, True, "squared", lower)
+    return Solution(p, expected_gap, value, exact=True, divergence="squared", lower=lower)
 
 
 prepare = LogDet

@@ -1,25 +1,23 @@
-"""`linear_mdp`: spanners from backward induction, or from the caller's own planner."""
+"""`linear_mdp`: spanners from backward induction."""
 
 import math
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from gapweight.bilinear import BilinearProblem
-from gapweight.mdp import load_mdp
-from gapweight.oracle import Planned
-from gapweight.problem import Fields, Problem, Solution
-from gapweight.schemas.guardrails import Scope
+from gapweight.kinds.bilinear_class import BilinearProblem
+from gapweight.mdp.load import load_mdp
+from gapweight.problem import Fields, Solution
+from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.linear_mdp import LinearMDP
-from gapweight.schemas.request import Query
-from gapweight.solvers.bilinear import Guarantee
+from gapweight.schemas.model import Query
 from gapweight.solvers.compiled import Ints
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.linear_mdp import MDPPlanner
-from gapweight.solvers.mdp import plan
-from gapweight.solvers.spanner import PlannedPolicies, Spanners
+from gapweight.solvers.design.bilinear import Guarantee
+from gapweight.solvers.design.planner import MDPPlanner
+from gapweight.solvers.design.spanner import PlannedPolicies, Spanners
+from gapweight.solvers.mdp.planning import plan
 
 
 class Tabulated(BilinearProblem[LinearMDP, Spanners]):
@@ -64,6 +62,4 @@ class Tabulated(BilinearProblem[LinearMDP, Spanners]):
         return np.frombuffer(policy, np.int32).reshape(self.mdp.horizon, -1).astype(np.int64)
 
 
-def prepare(query: Query[Any], scope: Scope, deadline: Deadline) -> Problem[Any]:
-    problem = Tabulated if isinstance(query.model, LinearMDP) else Planned
-    return problem(query, scope, deadline)
+prepare = Tabulated

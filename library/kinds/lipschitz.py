@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from gapweight.problem import Problem, Solution, allowed_gamma
-from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.lipschitz import Lipschitz
-from gapweight.schemas.request import Query
-from gapweight.solvers.crossing import find_crossing
+from gapweight.schemas.model import Query
+from gapweight.solvers.budget import find_crossing
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.lipschitz import LipschitzBandit
+from gapweight.solvers.lipschitz.cover import LipschitzBandit
 
 
 class CoverIGW(Problem[Lipschitz]):
@@ -22,7 +22,9 @@ class CoverIGW(Problem[Lipschitz]):
 
     def solve(self, gamma: float) -> Solution:
         p, value = self.bandit.solve(gamma)
-        return Solution(p, float(p @ self.bandit.gaps), value, False, "squared", eta=4 * gamma)
+        return Solution(
+            p, float(p @ self.bandit.gaps), value, exact=False, divergence="squared", eta=4 * gamma
+        )
 
     def typical_gamma(self) -> float:
         return 10 / (self.bandit.extent or 1.0)

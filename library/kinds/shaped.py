@@ -4,14 +4,14 @@ import numpy as np
 
 from gapweight.problem import Fields, Problem, Solution
 from gapweight.schemas.errors import InvalidRequest
-from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.shaped import Shaped
-from gapweight.schemas.request import Query
-from gapweight.solvers import shapes
+from gapweight.schemas.model import Query
 from gapweight.solvers.compiled import Floats, Ints
-from gapweight.solvers.cone_dec import ConeSolver
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.polytope import Polytope, Reveals, contenders
+from gapweight.solvers.polytope import shapes
+from gapweight.solvers.polytope.bounds import Polytope, Reveals, contenders
+from gapweight.solvers.polytope.solver import ConeSolver
 
 
 class Curve(Problem[Shaped]):
@@ -61,7 +61,15 @@ class Curve(Problem[Shaped]):
         p, gap, value, lower = self.solver.solve(gamma)
         fields = self._projection if self.model.project else None
         exact = value <= lower * (1 + 1e-9)
-        return Solution(p[self.ranks], gap, value, exact, "squared", lower, reply_fields=fields)
+        return Solution(
+            p[self.ranks],
+            gap,
+            value,
+            exact=exact,
+            divergence="squared",
+            lower=lower,
+            reply_fields=fields,
+        )
 
     def typical_gamma(self) -> float:
         return len(self.means) / (float(np.ptp(self.means)) or 1.0)

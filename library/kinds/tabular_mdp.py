@@ -6,20 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from gapweight.mdp import by_step, load_mdp
+from gapweight.mdp.load import by_step, load_mdp
 from gapweight.problem import Fields, Problem, Solution
 from gapweight.schemas.errors import InvalidRequest
-from gapweight.schemas.guardrails import Scope
+from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
-from gapweight.schemas.request import Query
+from gapweight.schemas.model import Query
 from gapweight.solvers import igw
 from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.mdp import MDP, plan
-from gapweight.solvers.mdp_limit import Limit, LimitTooLow, restate
-from gapweight.solvers.pc_igw import Cover, Covers, detours
-from gapweight.solvers.pc_igw_budget import BudgetSearch
-from gapweight.solvers.pc_igw_dp import DynamicCovers
+from gapweight.solvers.mdp.cost_limit import Limit, LimitTooLow, restate
+from gapweight.solvers.mdp.planning import MDP, plan
+from gapweight.solvers.pc_igw.budget import BudgetSearch
+from gapweight.solvers.pc_igw.cover import Cover, Covers, detours
+from gapweight.solvers.pc_igw.dp import DynamicCovers
 
 
 class PolicyCover(Problem[TabularMDP]):
@@ -114,11 +114,11 @@ class PolicyCover(Problem[TabularMDP]):
 def _solver(query: Query[TabularMDP], mdp: MDP, deadline: Deadline) -> Covers:
     """Pyomo and HiGHS load only for a request that needs them."""
     if query.model.cost_limit is not None:
-        from gapweight.solvers.pc_igw_limited import LimitedCovers
+        from gapweight.solvers.pc_igw.limited import LimitedCovers
 
         return LimitedCovers(mdp, load_limit(query.model, mdp, deadline), deadline)
     if query.solver == "lp":
-        from gapweight.solvers.pc_igw_lp import LinearCovers
+        from gapweight.solvers.pc_igw.lp import LinearCovers
 
         return LinearCovers(mdp, deadline)
     return DynamicCovers(mdp, deadline)

@@ -6,7 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import PlainValidator
 
-from gapweight.schemas.arrays import (
+from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.arrays import (
     Array,
     Floats,
     NumberOrVector,
@@ -16,11 +17,9 @@ from gapweight.schemas.arrays import (
     require_between,
     require_shape,
 )
-from gapweight.schemas.averages import Averages
-from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.averages import Averages
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.model import ListedModel
-from gapweight.schemas.request import Query
+from gapweight.schemas.model import ListedModel, Query
 
 FEEDBACK_ARMS = 500
 

@@ -4,11 +4,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from gapweight.schemas.arrays import Array, Floats, Vector, require_shape
 from gapweight.schemas.designs import BilinearClass, check_width, design_cost
+from gapweight.schemas.fields.arrays import Array, Floats, Vector, require_shape
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.model import ListedModel
-from gapweight.schemas.request import Query
+from gapweight.schemas.model import ListedModel, Query
 
 
 class Bilinear(BilinearClass, ListedModel):

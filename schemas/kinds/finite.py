@@ -4,7 +4,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from gapweight.schemas.arrays import (
+from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.arrays import (
     Array,
     Floats,
     Matrix,
@@ -13,10 +14,8 @@ from gapweight.schemas.arrays import (
     require,
     require_shape,
 )
-from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.limits import MAGNITUDE, Cost
-from gapweight.schemas.model import ListedModel
-from gapweight.schemas.request import Query
+from gapweight.schemas.model import ListedModel, Query
 
 _ROW_TOLERANCE = 0.002
 _OWN_FIELD = {"gaussian": "sigma", "categorical": "outcome_rewards", "table": "divergences"}

@@ -4,12 +4,11 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from gapweight.schemas.arrays import Matrix, Vector, require_shape
 from gapweight.schemas.designs import check_width, design_cost
 from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.arrays import Matrix, Vector, require_shape
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.model import ListedModel
-from gapweight.schemas.request import Query
+from gapweight.schemas.model import ListedModel, Query
 
 
 class Linear(ListedModel):

@@ -5,12 +5,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import WrapValidator, model_validator
 
-from gapweight.schemas.arrays import Array, Floats, require_shape
 from gapweight.schemas.designs import check_width
+from gapweight.schemas.fields.arrays import Array, Floats, require_shape
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.mdp import MDPModel, SparseTransitions
-from gapweight.schemas.mdp_tables import PairTable
-from gapweight.schemas.request import Query
+from gapweight.schemas.mdp.model import MDPModel, SparseTransitions
+from gapweight.schemas.mdp.tables import PairTable
+from gapweight.schemas.model import Query
 
 _FEATURES = PairTable(Array((3,)), 1)
 _WORTH_PROBING = 4e9

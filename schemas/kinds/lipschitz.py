@@ -5,11 +5,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from gapweight.schemas.arrays import Array, Floats, Vector, require_shape
+from gapweight.schemas.fields.arrays import Array, Floats, Vector, require_shape
+from gapweight.schemas.fields.strict import NonNegative
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.model import ListedModel
-from gapweight.schemas.request import DecideRequest, Query
-from gapweight.schemas.strict import NonNegative
+from gapweight.schemas.model import ListedModel, Query
+from gapweight.schemas.request import DecideRequest
 
 
 class Lipschitz(ListedModel):

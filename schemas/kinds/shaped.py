@@ -6,12 +6,18 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from gapweight.schemas.arrays import Floats, Ints, NumberOrVector, Vector, require, require_shape
 from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.arrays import (
+    Floats,
+    Ints,
+    NumberOrVector,
+    Vector,
+    require,
+    require_shape,
+)
+from gapweight.schemas.fields.strict import NonNegative
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.model import ListedModel
-from gapweight.schemas.request import Query
-from gapweight.schemas.strict import NonNegative
+from gapweight.schemas.model import ListedModel, Query
 
 MOST_POINTS = 150
 

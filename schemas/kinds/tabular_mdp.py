@@ -6,10 +6,11 @@ import numpy as np
 from pydantic import model_validator
 
 from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.strict import Number
 from gapweight.schemas.limits import Cost
-from gapweight.schemas.mdp import MDPModel, SparseTransitions, StepTable
-from gapweight.schemas.request import DecideRequest, Query
-from gapweight.schemas.strict import Number
+from gapweight.schemas.mdp.model import MDPModel, SparseTransitions, StepTable
+from gapweight.schemas.model import Query
+from gapweight.schemas.request import DecideRequest
 
 _OPTIONS = frozenset({"regret_budget", "solver"})
 _MOST_WALKED = 5e6

@@ -7,8 +7,8 @@ from sklearn.linear_model import SGDRegressor
 from sklearn.tree import ExtraTreeRegressor
 
 from gapweight.client import SklearnEstimator, TabularEstimator
-from gapweight.client.catalogue import deep_sea, river_swim
-from gapweight.client.problems import Arms, Logistic, Member
+from gapweight.client.simulation.catalogue import deep_sea, river_swim
+from gapweight.client.simulation.environments import Arms, Logistic, Member
 
 _RATES = np.array([[0.9, 0.1, 0.4], [0.1, 0.9, 0.4], [0.3, 0.2, 0.8], [0.5, 0.5, 0.5]])
 _CHANCES = np.stack([_RATES / 2, _RATES / 2, 1 - _RATES], 2)

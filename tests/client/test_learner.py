@@ -112,5 +112,5 @@ def test_threads_lose_no_round():
 
 def test_the_package_needs_no_extra():
     heavy = "{'sklearn', 'matplotlib', 'fastapi', 'pyomo'}"
-    code = f"import sys, gapweight.client.simulation; assert not {heavy} & set(sys.modules)"
+    code = f"import sys, gapweight.client.simulation.run; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,9 +8,9 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from gapweight.client import DecisionLog, Learner, SklearnEstimator, read_log
-from gapweight.client.catalogue import random_mdp
-from gapweight.client.problems import Arms, Logistic, Member
-from gapweight.client.simulation import play
+from gapweight.client.simulation.catalogue import random_mdp
+from gapweight.client.simulation.environments import Arms, Logistic, Member
+from gapweight.client.simulation.run import play
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 
 import gapweight
 from examples.scaling_laws import dec, tree_class
-from gapweight.solvers.posterior import information_directed
-from tests.finite.reference import game_value, random_model, tables
+from gapweight.solvers.finite.posterior import information_directed
+from tests.solvers.finite.reference import game_value, random_model, tables
 
 
 def categorical(laws, estimate, rewards):

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from benchmarks.servers import running
+from fixtures.servers import running
 from tests.playground.browser import Playground, behind_prefix, run_in_shell
 
 # Holds back the reply for γ = 7, and lets it through even if the page has given up on it.

@@ -10,8 +10,8 @@ import httpx
 import orjson
 import pytest
 
-from benchmarks.servers import started
-from gapweight.service import logs
+from fixtures.servers import started
+from gapweight.service.telemetry import logs
 from tests.service.helpers import (
     SMALL,
     connect,

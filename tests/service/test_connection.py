@@ -4,8 +4,8 @@ import time
 import pytest
 import uvicorn
 
-from benchmarks.servers import free_port
-from gapweight.service.connection import Connection
+from fixtures.servers import free_port
+from gapweight.service.process.connection import Connection
 from tests.service.helpers import connect, head, read_reply, until
 
 PERIOD = 0.2

@@ -20,7 +20,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import gapweight
-from benchmarks.servers import free_port, launched, started
+from fixtures.servers import free_port, launched, started
 from gapweight.service.settings import Settings
 from tests.service.helpers import SMALL, connect, fault, get, head, metric, post, read_reply, until
 

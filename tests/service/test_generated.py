@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.fuzz import Trial, attempt, check, trial
-from benchmarks.servers import connected
+from fixtures.servers import connected
+from fixtures.trials import Trial, attempt, check, trial
 from gapweight.schemas import wire
 from gapweight.schemas.kinds import KINDS, model_class
 

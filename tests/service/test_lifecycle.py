@@ -1,7 +1,7 @@
 import os
 import signal
 
-from benchmarks.servers import SERVE, free_port, launched, started
+from fixtures.servers import SERVE, free_port, launched, started
 from gapweight.schemas import wire
 from tests.service.helpers import (
     ENDLESS,

@@ -11,13 +11,13 @@ import msgpack
 import numpy as np
 import pytest
 
-from benchmarks.servers import started
+from fixtures.servers import started
 from gapweight.schemas import wire
 from gapweight.schemas.limits import DEFAULT_LIMITS
 from gapweight.schemas.parse import parse
 from gapweight.schemas.request import DecideRequest
-from gapweight.service.decoding import decode
-from gapweight.service.refusals import Refusal
+from gapweight.service.request.decoding import decode
+from gapweight.service.request.refusals import Refusal
 from tests.service.helpers import (
     PACKED,
     SMALL,

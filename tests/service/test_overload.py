@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.servers import started
+from fixtures.servers import started
 from gapweight.schemas import wire
 from tests.service.helpers import (
     ENDLESS,

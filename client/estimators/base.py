@@ -1,0 +1,157 @@
+"""What a `Learner` asks of an estimator, and the parts that the built-in ones share."""
+
+import math
+from collections.abc import Sequence
+from copy import copy
+from decimal import Decimal
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapweight.client.documents import Document, json_line
+from gapweight.errors import InvalidValue
+from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.arrays import Array, Floats, require
+from gapweight.schemas.fields.ids import Id, read_distinct_ids
+
+LARGEST = 1e40
+"""The most that a reward or a feature may be in size, so that sums of squares stay finite."""
+
+MOST_NUMBERS = 50_000_000
+"""The largest table that an estimator keeps."""
+
+Arms = int | Sequence[Id]
+"""How many arms there are, or their ids."""
+
+
+class Trial(NamedTuple):
+    """A decision that is waiting for its reward."""
+
+    context: Floats | None
+    index: int  # type: ignore[assignment]
+    probabilities: Floats
+
+
+class Outcome(NamedTuple):
+    """What came of a trial."""
+
+    reward: float
+    observation: Any = None
+    """What the caller reported, where that is more than the reward."""
+
+
+class Estimator(Protocol):
+    """Learns a model from outcomes. Only `observe` and `restore` may change it."""
+
+    def request(self, context: Floats | None, key: str) -> Document:
+        """The `model` to send, and its `gamma` if it needs one. Seed any sampling from `key`."""
+
+    def read(self, trial: Trial, feedback: Any) -> Outcome:
+        """Check what the caller reported, raising `ValueError` if it cannot be learned from."""
+
+    def observe(self, trial: Trial, outcome: Outcome) -> None:
+        """Learn from one outcome."""
+
+    def state(self) -> Document:
+        """All that it has learned, as dicts, lists, scalars and NumPy arrays."""
+
+    def restore(self, state: Document) -> None:
+        """Go back to a `state`."""
+
+
+class BuiltIn:
+    """An estimator whose state is its settings and some of its attributes."""
+
+    settings: Document
+    """The constructor's arguments."""
+    learned: ClassVar[tuple[str, ...]]
+    """The attributes that change. Their names are part of the saved format."""
+
+    def read(self, trial: Trial, feedback: Any) -> Outcome:
+        if isinstance(feedback, int | float | np.bool_) and -LARGEST <= feedback <= LARGEST:
+            return Outcome(float(feedback))
+        return Outcome(float(numbers("reward", feedback, 0)))
+
+    def state(self) -> Document:
+        return {"settings": self.settings} | {
+            name: copy(getattr(self, name)) for name in self.learned
+        }
+
+    def restore(self, state: Document) -> None:
+        for name, value in self.settings.items():
+            if json_line({name: value}) != json_line({name: state["settings"][name]}):
+                raise InvalidValue(f"the saved estimator was built with a different `{name}`")
+        for name in self.learned:
+            setattr(self, name, copy(state[name]))
+
+
+def read_array(name: str, value: Any, form: Array) -> NDArray[Any]:
+    """`value` as an array of this form, or a refusal that starts with `name`."""
+    try:
+        return form.read(value)
+    except InvalidRequest as error:
+        fault = error.detail[0]
+        message = "must be one finite number" if form.ranks == (0,) else fault["msg"]
+        raise InvalidRequest.at((name, *fault["loc"][1:]), message, fault["type"]) from None
+
+
+def numbers(name: str, value: Any, *ranks: int) -> Floats:
+    """`value` as a fresh array of floats, with one of these numbers of axes.
+
+    Flags and amounts of money are numbers here, unlike in a request.
+    """
+    array: Floats
+    try:
+        array = Array(ranks).read(value)
+    except InvalidRequest:
+        array = read_array(name, _floated(value, max(ranks)), Array(ranks))
+    require(np.abs(array) <= LARGEST, (name,), f"must be at most {LARGEST:g} in size")
+    return array
+
+
+def _floated(value: Any, depth: int) -> Any:
+    """A copy with floats for booleans and decimals, and lists for arrays, down to `depth` axes."""
+    if hasattr(value, "__array__"):
+        array = np.asanyarray(value)
+        value = array.tolist() if array.dtype.kind in "biufO" else value
+    if depth and isinstance(value, list | tuple):
+        return [_floated(item, depth - 1) for item in value]
+    return float(value) if isinstance(value, bool | Decimal) else value
+
+
+def whole(name: str, value: Any) -> int:
+    """`value`, which must be a count."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InvalidRequest.at((name,), "must be a whole number, at least 1")
+    return int(value)
+
+
+def read_arms(arms: Arms) -> tuple[int, list[Id] | None]:
+    """The number of arms, and their ids if they have any."""
+    if isinstance(arms, str) or not hasattr(arms, "__len__"):
+        return whole("arms", arms), None
+    try:
+        ids = read_distinct_ids(arms)
+    except InvalidRequest as error:
+        fault = error.detail[0]
+        raise InvalidRequest.at(("arms", *fault["loc"][1:]), fault["msg"]) from None
+    return whole("arms", len(ids)), ids
+
+
+def table(*shape: int) -> Floats:
+    """Zeros, unless there would be too many."""
+    if math.prod(shape) > MOST_NUMBERS:
+        size = " × ".join(map(str, shape))
+        message = f"needs a table of {size}, over the limit of {MOST_NUMBERS:,} numbers"
+        raise InvalidRequest.at(("estimator",), message, "limit_exceeded")
+    return np.zeros(shape)
+
+
+def refuse_context(context: Floats | None) -> None:
+    if context is not None:
+        message = (
+            "does not apply to this estimator; `RidgeEstimator` and `SklearnEstimator` use one"
+        )
+        raise InvalidRequest.at(("context",), message, "not_applicable")

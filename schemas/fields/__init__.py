@@ -1,0 +1,1 @@
+"""The fields that requests share: arrays, ids, guardrails and strict scalars."""

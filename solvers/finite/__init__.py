@@ -1,0 +1,1 @@
+"""A listed class of models."""

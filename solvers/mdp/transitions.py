@@ -1,0 +1,89 @@
+"""Transitions as they are sent, dense or sparse, put into the compressed rows of an `MDP`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
+from gapweight.solvers.mdp.planning import States
+
+
+class Rows(NamedTuple):
+    """The arrays of an `MDP`, with no zero or repeated entry."""
+
+    starts: Ints
+    nexts: States
+    chances: Floats
+
+
+def from_dense(table: Floats, read: Bools, entries: int) -> Rows:
+    """The rows of `table` [layers·S·A][S], which has at most `entries` that are not 0.
+
+    Rows whose state and action are not in `read` [S·A] are left empty.
+    """
+    return _trimmed(_compress(table, read, entries))
+
+
+def from_entries(row: Ints, state: Ints, chance: Floats, rows: int, states: int) -> Rows:
+    """The sum of entries that each give a row, a next state and a chance."""
+    order = np.argsort(row * states + state, kind="stable")
+    return _trimmed(_merge(row, state, chance, order, rows))
+
+
+@kernel
+def normalise(rows: Rows, read: Bools, tolerance: float) -> int:
+    """Scale each row that is read to sum to 1, or stop at the first that is no distribution.
+
+    Returns that row, which is left as it was, or -1.
+    """
+    starts, _, chances = rows
+    for row in range(len(starts) - 1):
+        if read[row % len(read)]:
+            entries = chances[starts[row] : starts[row + 1]]
+            total, negative = 0.0, False
+            for chance in entries:
+                total += chance
+                negative |= chance < 0
+            if negative or abs(total - 1) > tolerance:
+                return row
+            for i in range(len(entries)):
+                entries[i] /= total
+    return -1
+
+
+def _trimmed(arrays: tuple[Ints, States, Floats]) -> Rows:
+    starts, nexts, chances = arrays
+    return Rows(starts, nexts[: starts[-1]], chances[: starts[-1]])
+
+
+@kernel
+def _compress(table: Floats, read: Bools, entries: int) -> tuple[Ints, States, Floats]:
+    starts = np.zeros(len(table) + 1, np.int64)
+    nexts, chances = np.empty(entries + 1, np.uint32), np.empty(entries + 1)
+    count = 0
+    for row in range(len(table)):
+        if read[row % len(read)]:
+            for state in range(table.shape[1]):
+                nexts[count], chances[count] = state, table[row, state]
+                count += table[row, state] != 0
+        starts[row + 1] = count
+    return starts, nexts, chances
+
+
+@kernel
+def _merge(
+    row: Ints, state: Ints, chance: Floats, order: Ints, rows: int
+) -> tuple[Ints, States, Floats]:
+    starts = np.zeros(rows + 1, np.int64)
+    nexts, chances = np.empty(len(order), np.uint32), np.zeros(len(order))
+    count, last = 0, -1
+    for i in order:
+        if chance[i] != 0:
+            if last < 0 or row[i] != row[last] or state[i] != state[last]:
+                nexts[count] = state[i]
+                starts[row[i] + 1] += 1
+                count, last = count + 1, i
+            chances[count - 1] += chance[i]
+    for i in range(rows):
+        starts[i + 1] += starts[i]
+    return starts, nexts, chances

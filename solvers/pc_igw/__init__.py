@@ -1,0 +1,1 @@
+"""Policy cover inverse gap weighting."""

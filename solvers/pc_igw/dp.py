@@ -1,0 +1,161 @@
+"""The policy cover by dynamic programming: the `dp` solver."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from gapweight.solvers.backends.simd import WIDTH
+from gapweight.solvers.backends.spare_core import share
+from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
+from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.mdp.planning import MDP, States
+from gapweight.solvers.pc_igw import sweep
+from gapweight.solvers.pc_igw.cover import Cover, Routes, cover_of, greedy_routes, survey
+
+_SAMPLE = 2 * WIDTH
+_BLOCK_STEPS, _BLOCK_STATES = 64, 64
+_ENTRIES_BETWEEN_CHECKS = 20_000_000
+
+
+class DynamicCovers:
+    """The covers of one MDP."""
+
+    def __init__(self, mdp: MDP, deadline: Deadline) -> None:
+        self.mdp, self.deadline = mdp, deadline
+        self.land = land = survey(mdp, deadline)
+        self.value, shortfalls = land.best.value, land.best.shortfalls
+        self.terrain = sweep.Terrain(
+            *(mdp.starts, mdp.nexts, mdp.chances, *_columns(mdp)),
+            *(land.best.policy, shortfalls, land.reachable, land.occupancy, land.codes),
+            _least(shortfalls, land.best.policy, land.reachable),
+            not mdp.available.any(1).all(),
+        )
+        self.targets = land.reachable[1:].reshape(-1).nonzero()[0] + len(mdp.initial)
+        """Those with a route to find: no choice is made before step 0."""
+        self.rounds = max(_ENTRIES_BETWEEN_CHECKS // (mdp.horizon * mdp.step_work), 1)
+        """How many go between two checks of the deadline."""
+
+    def cover(self, base: float) -> Cover:
+        return self.assemble(self.routes(base))
+
+    def covers(self, bases: list[float]) -> Iterator[Cover]:
+        """A route that is best at two bases is best between them.
+
+        So solve at the ends, then halve the list, and look again only at the targets whose routes
+        differ on the two sides.
+        """
+
+        def between(low: int, left: Routes, high: int, right: Routes) -> Iterator[Routes]:
+            if high - low > 1:
+                middle = (low + high) // 2
+                base = bases[middle]
+                routes = left.where(left.ratios(base) >= right.ratios(base), right)
+                unsure = (left.fingerprint != right.fingerprint).nonzero()[0]
+                self.improve(routes, base, unsure)
+                yield from between(low, left, middle, routes)
+                yield routes
+                yield from between(middle, routes, high, right)
+
+        first = self.routes(bases[0])
+        yield self.assemble(first)
+        if len(bases) > 1:
+            last = self.routes(bases[-1])
+            yield from map(self.assemble, between(0, first, len(bases) - 1, last))
+            yield self.assemble(last)
+
+    def sketch(self, base: float) -> Floats:
+        """Rough gaps of the cover: those for a sample of targets, each standing for several."""
+        routes, count = greedy_routes(self.land), len(self.targets) // _SAMPLE
+        spread = np.arange(_SAMPLE) * count + np.arange(_SAMPLE) ** 2 % count
+        sample = self.targets[spread]
+        self.improve(routes, base, sample)
+        reach = np.zeros_like(routes.reach)
+        reach[sample] = routes.reach[sample]
+        gaps = self.assemble(routes._replace(reach=reach)).gaps
+        return np.append(0.0, gaps[1:].repeat(count))
+
+    @property
+    def can_sketch(self) -> bool:
+        """Whether a sketch is much cheaper than a cover."""
+        return len(self.targets) >= 20 * _SAMPLE
+
+    def routes(self, base: float) -> Routes:
+        routes = greedy_routes(self.land)
+        self.improve(routes, base, self.targets)
+        return routes
+
+    def improve(self, routes: Routes, base: float, targets: Ints) -> None:
+        """Replace the routes to `targets` by the best ones. Threads do not change the result."""
+
+        def settle(queue: Ints) -> None:
+            work = sweep.new_work(*self.mdp.shape)
+            while not sweep.improve(self.terrain, work, base, queue, routes, self.rounds):
+                self.deadline.check()
+
+        share(settle, self._queues(targets), self.deadline)
+
+    def assemble(self, routes: Routes) -> Cover:
+        return cover_of(self.land, routes, partial(self.tables, routes))
+
+    def tables(self, routes: Routes, targets: Ints) -> Ints:
+        """[N][H][S]: the actions of the routes to `targets` [N]."""
+        greedy, length = self.land.best.policy, self.rounds * WIDTH
+        tables = np.repeat(greedy.reshape(1, -1), len(targets), 0)
+
+        def rebuild(start: int) -> None:
+            work, part = sweep.new_work(*self.mdp.shape), slice(start, start + length)
+            sweep.rebuild(self.terrain, work, targets[part], routes.price, tables[part])
+
+        share(rebuild, range(0, len(targets), length), self.deadline)
+        return tables.reshape(-1, *greedy.shape)
+
+    def _queues(self, targets: Ints) -> list[Ints]:
+        """Targets in blocks of states and steps, so that each can start from the step before.
+
+        The states fall into an even number of equal groups, which two threads share evenly.
+        """
+        if len(targets) <= self.rounds * WIDTH:
+            return [targets]
+        size = len(self.mdp.initial)
+        groups = 1 if size < 2 * WIDTH else 2 * math.ceil(size / (2 * _BLOCK_STATES))
+        steps, states = np.divmod(targets, size)
+        blocks = steps // _BLOCK_STEPS * groups + states * groups // size
+        order = np.argsort(blocks, kind="stable")
+        return np.split(targets[order], np.flatnonzero(np.diff(blocks[order])) + 1)
+
+
+@kernel
+def _columns(mdp: MDP) -> tuple[Ints, States, Floats]:
+    """The transitions by next state, as `Terrain` holds them."""
+    _, _, available, _, starts, nexts, chances = mdp
+    states, size = len(available), available.size
+    layers = (len(starts) - 1) // size
+    ends = np.zeros(layers * states + 2, np.int64)
+    for layer in range(layers):
+        for i in range(starts[layer * size], starts[(layer + 1) * size]):
+            ends[layer * states + nexts[i] + 2] += 1
+    for column in range(layers * states):
+        ends[column + 2] += ends[column + 1]
+    pairs, by_column = np.empty(len(nexts), np.uint32), np.empty(len(nexts))
+    for row in range(layers * size):
+        cursors, pair = ends[row // size * states + 1 :], row % size
+        for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            place = np.uint64(cursors[nexts[i]])
+            pairs[place], by_column[place] = pair, chances[i]
+            cursors[nexts[i]] += 1
+    return ends[:-1], pairs, by_column
+
+
+@kernel
+def _least(shortfalls: Floats, greedy: Ints, reachable: Bools) -> Floats:
+    horizon, states, actions = shortfalls.shape
+    least, so_far = np.empty(horizon), np.inf
+    for h in range(horizon):
+        for s in range(states):
+            for a in range(actions):
+                if reachable[h, s] and a != greedy[h, s]:
+                    so_far = min(so_far, shortfalls[h, s, a])
+        least[h] = so_far
+    return least

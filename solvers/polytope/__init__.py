@@ -1,0 +1,1 @@
+"""A class of means that is a polytope."""
