@@ -46,6 +46,8 @@ def answer(
         "key": key,
         "version": __version__,
     }
+    if (ids := request.model.decision_ids()) is not None:
+        reply["ids"] = ids
     if request.slots is not None:
         reply["slate"] = slate = [choice]
         for slot in range(1, request.slots):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from gapweight.schemas.fields.arrays import Array, Floats, Ints
 from gapweight.schemas.fields.ids import Id
@@ -103,6 +103,8 @@ class Decision(Reply):
     """The key that fixed the draw: as sent, or a random one."""
     version: str
     """The release of Gapweight that answered."""
+    ids: Annotated[SkipValidation[list[Id] | None], _ONLY_IF_SET] = None
+    """The id of each of `probabilities`, where the decisions have ids."""
     slate: Annotated[list[Choice] | None, _ONLY_IF_SET] = None
     """With `slots`: one choice for each slot."""
     intervals: Annotated[Intervals | None, _ONLY_IF_SET] = None
