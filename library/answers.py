@@ -2,6 +2,7 @@
 
 import math
 import os
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from gapweight.kinds import Prepare, adapter
@@ -101,11 +102,16 @@ def _solve(
             solution = problem.solve(gamma)
         verify(solution)
     except BudgetTooSmall as error:
-        message = f"cannot be met: the least expected gap possible is {error.least:.6g}"
+        message = f"cannot be met: the least expected gap possible is {_rounded_up(error.least)}"
         raise InvalidRequest.at(("regret_budget",), message) from None
     except SolverFailure as failure:
         raise unsolvable(failure) from None
     return gamma, solution
+
+
+def _rounded_up(number: float) -> str:
+    """Six digits that are no less than `number`, so that sending them back is accepted."""
+    return f"{float(Context(6, ROUND_CEILING).create_decimal(number)):.6g}"
 
 
 def _choose(

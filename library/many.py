@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from gapweight.kinds.bandit.problems import ETA_PER_GAMMA, prepare
 from gapweight.schemas.fields.guardrails import Guardrails
 from gapweight.schemas.fields.ids import Id, id_codes
+from gapweight.schemas.fields.labels import aligned
 from gapweight.schemas.limits import DEFAULT_LIMITS
 from gapweight.schemas.many import Decisions, RowInputs
 from gapweight.schemas.parse import parse
@@ -29,7 +30,8 @@ def decide_many(
     ids: Sequence[Id] | None = None,
 ) -> Decisions:
     """What `decide` gives for each row of `means` [N][K] with its key, as arrays."""
-    rows = RowInputs(means=means, keys=keys)  # type: ignore[arg-type]
+    given = aligned({"means": means, "keys": keys, "ids": ids})
+    rows, ids = RowInputs(means=given["means"], keys=given["keys"]), given["ids"]
     p = rows.means  # Our own copy, so each row can be overwritten with its distribution.
     model = {"kind": "bandit", "means": p[0], "ids": ids}
     shared = {"strategy": strategy, "objective": objective, "guardrails": guardrails}

@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from gapweight.schemas.errors import InvalidRequest, Location
 from gapweight.schemas.fields.guardrails import EVERYTHING, Guardrails, Scope
 from gapweight.schemas.fields.ids import DistinctIds, Id
+from gapweight.schemas.fields.labels import aligned
 from gapweight.schemas.fields.strict import Strict
 from gapweight.schemas.limits import Cost
 
@@ -27,6 +28,8 @@ class Model(Strict):
     """What a search for `regret_budget` adds, in solves."""
     curve_solves: ClassVar[float] = 1
     """What each further γ of a curve adds, in solves."""
+
+    _aligned = model_validator(mode="before")(aligned)
 
     @abstractmethod
     def options(self, strategy: str) -> frozenset[str]:

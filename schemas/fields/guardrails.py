@@ -1,23 +1,28 @@
 """Guardrails as the caller states them, and the scope that they leave to a solver."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import PlainSerializer, PlainValidator
 
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import (
+    Array,
     Floats,
     Ints,
-    NumberOrVector,
     require_between,
     require_shape,
 )
 from gapweight.schemas.fields.ids import Id, Ids
+from gapweight.schemas.fields.labels import has_labels
 from gapweight.schemas.fields.strict import Strict
 
 _ROUND_OFF = 1e-13  # Ten floors of 0.1 sum to 1, whatever their binary digits say.
+_BY_POSITION = Array((0, 1))
+_PROBABILITY = "must be a probability, from 0 to 1"
 
 
 class Scope(NamedTuple):
@@ -58,20 +63,46 @@ class Scope(NamedTuple):
 EVERYTHING = Scope()
 
 
+def _read_bound(value: Any) -> Floats | dict[str, float]:
+    """An array, or probabilities by the text of an id. A Series with labels is such a map."""
+    if not isinstance(value, Mapping) and not (hasattr(value, "iloc") and has_labels(value.index)):
+        return _BY_POSITION.read(value)
+    by_text: dict[str, float] = {}
+    for name, probability in value.items():
+        loc = (str(name)[:64],)
+        if str(name) in by_text:
+            raise InvalidRequest.at(loc, "is named twice; a map matches ids by their text")
+        try:
+            by_text[str(name)] = float(Array((0,)).read(probability))
+        except InvalidRequest as error:
+            raise error.under(*loc) from None
+        if not 0 <= by_text[str(name)] <= 1:
+            raise InvalidRequest.at(loc, _PROBABILITY)
+    return by_text
+
+
+Bound = Annotated[
+    Any,
+    PlainValidator(_read_bound, json_schema_input_type=float | list[float] | dict[str, float]),
+    PlainSerializer(lambda x: x if isinstance(x, dict) else x.tolist(), when_used="json"),
+]
+
+
 class Guardrails(Strict):
     """Bounds that hold exactly, inside the optimisation."""
 
-    floor: NumberOrVector | None = None
-    """The least probability of each decision: one number, or one for each."""
-    cap: NumberOrVector | None = None
-    """The greatest probability of each decision: one number, or one for each."""
+    floor: Bound | None = None
+    """The least probability of each decision: one number, one for each, or a map from id."""
+    cap: Bound | None = None
+    """The greatest probability of each decision: one number, one for each, or a map from id."""
     excluded: Ids | None = None
     """Ids (indices where there are no ids) that leave the problem and get exactly 0."""
 
     def scope(self, size: int, ids: list[Id] | None) -> Scope:
         """Resolve against `size` decisions, and refuse guardrails that cannot all hold."""
         kept = self._kept(size, ids)
-        floor, cap = (Scope(kept).select(self._bound(name, size)) for name in ("floor", "cap"))
+        floor = Scope(kept).select(self.stated("floor", size, ids, 0.0))
+        cap = Scope(kept).select(self.stated("cap", size, ids, 1.0))
         if self.floor is not None and self.cap is not None and (floor > cap).any():
             a = int(np.argmax(floor > cap))
             message = (
@@ -94,11 +125,7 @@ class Guardrails(Strict):
         positions = dict(zip(ids or range(size), range(size), strict=True))
         for place, name in enumerate(self.excluded):
             if name not in positions:
-                message = (
-                    "is not one of the model's `ids`, which must match in case and type"
-                    if ids
-                    else f"must be an index from 0 to {size - 1}, as the model has no `ids`"
-                )
+                message = _unknown(size, ids, "case and type")
                 raise InvalidRequest.at(("guardrails", "excluded", place), message)
             stays[positions[name]] = False
         if not stays.any():
@@ -106,13 +133,31 @@ class Guardrails(Strict):
             raise InvalidRequest.at(("guardrails", "excluded"), message)
         return np.flatnonzero(stays)
 
-    def _bound(self, name: str, size: int) -> Floats:
+    def stated(self, name: str, size: int, ids: list[Id] | None, otherwise: float) -> Floats:
+        """[size]: the `floor` or the `cap`, with `otherwise` wherever the caller gave none."""
         bound, loc = getattr(self, name), ("guardrails", name)
         if bound is None:
-            return np.full(size, 1.0 if name == "cap" else 0.0)
-        require_shape(bound, loc, "one for each decision", (), (size,))
-        require_between(bound, loc, 0, 1, "must be a probability, from 0 to 1")
-        return np.full(size, bound)
+            return np.full(size, otherwise)
+        if not isinstance(bound, dict):
+            require_shape(bound, loc, "one for each decision", (), (size,))
+            require_between(bound, loc, 0, 1, _PROBABILITY)
+            return np.full(size, bound)
+        positions = {str(each): a for a, each in enumerate(ids or range(size))}
+        if len(positions) < size:
+            message = "cannot be a map, as a number and its text are both `ids`; send a list"
+            raise InvalidRequest.at(loc, message)
+        stated = np.full(size, otherwise)
+        for text, probability in bound.items():
+            if text not in positions:
+                raise InvalidRequest.at((*loc, text[:64]), _unknown(size, ids, "case"))
+            stated[positions[text]] = probability
+        return stated
+
+
+def _unknown(size: int, ids: list[Id] | None, matching: str) -> str:
+    if ids:
+        return f"is not one of the model's `ids`, which must match in {matching}"
+    return f"must be an index from 0 to {size - 1}, as the model has no `ids`"
 
 
 def _sum(bounds: Floats) -> float:
