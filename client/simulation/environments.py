@@ -61,7 +61,7 @@ class Arms:
 
     def play(self, decide: Decide, rng: Generator) -> Round:
         decision = decide() if self.features is None else decide(self.features, ids=self.ids)
-        arm = decision.choice.index
+        arm: int = decision.choice.index
         if self.deviations is None:
             reward = float((rng.random() < self.means[arm]) == (self.sign > 0))
         else:
