@@ -9,7 +9,14 @@ from gapweight.solvers.compiled import Floats, kernel
 def weigh(gaps: Floats, eta: float) -> Floats:
     """p_a = 1/(λ + η·gap_a) for gaps [K] whose least is 0, at the λ that makes the sum 1."""
     p = eta * gaps
-    _invert(p)
+    _invert(p, None, 1.0)
+    return p
+
+
+def weigh_by_prior(prior: Floats, gaps: Floats, eta: float) -> Floats:
+    """p_a = prior_a/(λ + η·gap_a), summing to 1. Some arm with a gap of 0 has a prior above 0."""
+    p = eta * gaps
+    _invert(p, prior, float(prior[gaps == 0].sum()))
     return p
 
 
@@ -20,21 +27,24 @@ def _add(total: float, lost: float, term: float) -> tuple[float, float]:
 
 
 @kernel
-def _invert(weights: Floats) -> None:
-    """Replace each weight w by 1/(λ + w). 1/Σp is concave in λ, so Newton rises to the root."""
-    lam = 1.0
+def _invert(weights: Floats, prior: Floats | None, lam: float) -> None:
+    """Replace each weight w by prior/(λ + w), where the prior is 1 by default.
+
+    1/Σp is concave in λ, so Newton's method rises to the root from a `lam` below it.
+    """
     for _ in range(100):
         mass = squares = lost = 0.0
-        for weight in weights:
-            share = 1.0 / (lam + weight)
-            squares += share * share
+        for a in range(len(weights)):
+            inverse = 1.0 / (lam + weights[a])
+            share = inverse if prior is None else prior[a] * inverse
+            squares += share * inverse
             mass, lost = _add(mass, lost, share)
         mass += lost
         if mass - 1.0 < 1e-14:
             break
         lam += mass * (mass - 1.0) / squares
     for a in range(len(weights)):
-        weights[a] = 1.0 / ((lam + weights[a]) * mass)
+        weights[a] = (1.0 if prior is None else prior[a]) / ((lam + weights[a]) * mass)
 
 
 @kernel
@@ -63,7 +73,7 @@ def weigh_rows(rows: Floats, sign: float, eta: float, squarecb: bool) -> None:
         if squarecb:
             _squarecb(row)
         else:
-            _invert(row)
+            _invert(row, None, 1.0)
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import PlainValidator
 
+from gapweight.schemas.costs import bandit as costs
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import (
     Array,
@@ -51,6 +52,8 @@ class Bandit(ListedModel):
     """[K]: each arm's estimated mean reward. With `counts`, the plain average of its rewards."""
     variances: Annotated[Floats, Averages((1,), undefined_at=1)] | None = None
     """[K], with `counts`: the variance of one reward. Not needed for rewards in [0, 1]."""
+    errors: Vector | None = None
+    """[K]: the standard error of each mean, from a model of your own. Sets γ if absent."""
     lower: NumberOrVector | None = None
     """The least that a true mean can be: one number, or one for each arm."""
     upper: NumberOrVector | None = None
@@ -81,6 +84,9 @@ class Bandit(ListedModel):
             },
             "guardrails": {"floor": 0.05},
         },
+        "Means and standard errors from a model of your own": {
+            "model": {"kind": "bandit", "means": [4.1, 4.3, 3.2], "errors": [0.1, 0.2, 0.6]}
+        },
         "Means and a scale": {
             "model": {"kind": "bandit", "means": [0.1, 0.12, 0.07]},
             "gamma": 500,
@@ -109,11 +115,12 @@ class Bandit(ListedModel):
         return _OPTIONS
 
     def sets_gamma(self) -> bool:
-        return self.counts is not None
+        return self.counts is not None or self.errors is not None
 
     def has_means_alone(self) -> bool:
         return (
-            self.counts is self.lower is self.upper is self.feedback is self.variances is None
+            self.counts is self.errors is self.variances is None
+            and self.lower is self.upper is self.feedback is None
             and self.divergence in (None, "squared")
         )
 
@@ -132,24 +139,25 @@ class Bandit(ListedModel):
         if self.feedback is not None:
             return Cost(8e6 + 4e3 * arms**2 + 15 * arms**3, 1e6 + 1e3 * arms**2, arms)
         if query.guardrails is None and self.has_means_alone():
-            return Cost(15_000 + (60 if self.ids is None else 400) * arms, 64 * arms, arms)
-        per_arm = 1500 if self.divergence in (None, "squared") else 8000
-        return Cost(50_000 + per_arm * arms, 300 * arms, arms * (4 if query.included else 1))
+            return costs.weights(arms, self.ids is not None)
+        return costs.box(arms, self.divergence in (None, "squared"), bool(query.included))
 
     def check(self, query: Query[Any]) -> None:
-        if self.counts is None and query.included:
-            raise InvalidRequest.at(("include",), "`intervals` needs `counts`", "not_applicable")
+        if query.included and not self.sets_gamma():
+            message = "`intervals` needs `counts` or `errors`"
+            raise InvalidRequest.at(("include",), message, "not_applicable")
         if self.has_means_alone():
             return
         if query.chosen_strategy != "dec":
-            extras = ("counts", "variances", "lower", "upper", "feedback", "divergence")
+            extras = ("counts", "variances", "errors", "lower", "upper", "feedback", "divergence")
             message = f"does not apply to `{query.strategy}`, which takes `means` alone; use `dec`"
             self._refuse_any(extras, message)
         if self.counts is None:
             self._refuse_any(("variances",), "needs `counts`")
-            self._check_box()
+            self._check_box() if self.errors is None else self._check_errors(self.errors)
         else:
-            self._refuse_any(("lower", "upper"), "does not apply with `counts`, which set it")
+            message = "does not apply with `counts`, which set it"
+            self._refuse_any(("errors", "lower", "upper"), message)
             self._check_counts(self.counts)
         if self.feedback is not None:
             self._check_feedback()
@@ -188,6 +196,16 @@ class Bandit(ListedModel):
         if self.variances is None and not is_between(self.means, 0, 1):
             message = "must be from 0 to 1 (2.5 % is 0.025); for other rewards, send `variances`"
             require_between(self.means * np.sign(counts), ("model", "means"), 0, 1, message)
+
+    def _check_errors(self, errors: Floats) -> None:
+        self._refuse_any(("lower", "upper"), "does not apply with `errors`, which set it")
+        if self.divergence not in (None, "squared"):
+            self._refuse_any(("errors",), f"does not apply under `{self.divergence}`")
+        require_shape(errors, ("model", "errors"), "one for each arm", self.means.shape)
+        require_between(errors, ("model", "errors"), 0, math.inf, "must be at least 0")
+        if not errors.any():
+            message = "must not all be 0, as no sample proves a mean; send `means` alone, with γ"
+            raise InvalidRequest.at(("model", "errors"), message)
 
     def _check_feedback(self) -> None:
         arms, loc = len(self.means), ("model", "feedback")

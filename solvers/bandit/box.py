@@ -12,24 +12,16 @@ least shortfalls. What remains is convex in t, and a bracketed search solves it.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from gapweight.solvers.allowed import fill, settle
+from gapweight.solvers.certified import Certified
 from gapweight.solvers.compiled import Floats, kernel
 
 DIVERGENCES = ("squared", "hellinger", "kl")
 _SQUARED, _HELLINGER = 0, 1
 _GAP, _BELOW, _ABOVE, _DOWN, _UP = range(5)
-
-
-class BoxSolution(NamedTuple):
-    probabilities: Floats
-    expected_gap: float
-    value: float
-    """V(p), which is infinite where a guardrail starves an arm that has no upper bound."""
-    lower: float
 
 
 @kernel
@@ -49,12 +41,12 @@ def describe(means: Floats, lower: Floats, upper: Floats, sign: float) -> Floats
     return arms
 
 
-def solve(arms: Floats, divergence: str, gamma: float, floor: Floats, cap: Floats) -> BoxSolution:
+def solve(arms: Floats, divergence: str, gamma: float, floor: Floats, cap: Floats) -> Certified:
     """The least V(p) over floor <= p <= cap, for the `arms` that `describe` gives."""
     kind = DIVERGENCES.index(divergence)
     kappa, shortfall, need, level = _search(arms, kind, gamma, floor, cap)
     p = settle(fill(-shortfall, need, cap), floor, cap)
-    return BoxSolution(p, *_certify(arms, kind, gamma, kappa, shortfall, p, level))
+    return Certified(p, *_certify(arms, kind, gamma, kappa, shortfall, p, level))
 
 
 @kernel

@@ -74,6 +74,17 @@ def from_moments(
 
 
 @kernel
+def from_errors(means: Floats, errors: Floats, out: Floats) -> float:
+    """The same from standard errors, some of which are above 0. Returns γ."""
+    least = errors[errors > 0].min()
+    counts = (least / np.maximum(errors, least)) ** 2
+    for a in range(len(means)):
+        half = (1.3 + 0.35 * math.log1p(counts.mean() / max(counts[a], 1e-12))) * errors[a]
+        out[0, a], out[1, a], out[2, a] = means[a], means[a] - half, means[a] + half
+    return 0.4 * math.sqrt(len(means) * counts.sum()) / least
+
+
+@kernel
 def _smooth(
     means: Floats,
     counts: Floats,

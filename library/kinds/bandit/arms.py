@@ -29,11 +29,14 @@ def stated_arms(query: Query[Bandit], scope: Scope) -> Arms:
     """The arms in the caller's own sign."""
     model = query.model
     means = scope.select(model.means)
-    if model.counts is None:
+    if not model.sets_gamma():
         lower, upper = map(scope.select, model.box())
         return Arms(means, lower, upper, len(means) / (float(np.ptp(means)) or 1.0))
-    pulls, table = scope.select(model.counts), np.empty((3, len(means)))
-    if model.variances is None:
+    table = np.empty((3, len(means)))
+    pulls = means if model.counts is None else scope.select(model.counts)
+    if model.errors is not None:
+        gamma, variance = intervals.from_errors(means, scope.select(model.errors), table), 1.0
+    elif model.variances is None:
         gamma, variance = intervals.from_rates(means, pulls, query.sign, table)
     else:
         variances = scope.select(model.variances)
