@@ -5,7 +5,7 @@ import os
 from decimal import ROUND_CEILING, Context
 from typing import Any
 
-from gapweight.kinds import Prepare, adapter
+from gapweight.kinds import Prepare, adapter, stepwise_adapter
 from gapweight.problem import Fields, Solution
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.guardrails import Scope
@@ -25,8 +25,10 @@ def answer(
 ) -> Fields:
     """Solve, by default with the kind's adapter, and draw. Returns the fields of `Decision`."""
     request, scope, _ = job
+    key, strategy = request.key or os.urandom(16).hex(), request.chosen_strategy
+    if strategy == "stepwise":
+        return _answer_stepwise(request, key, deadline)
     prepare = prepare or adapter(request.model.kind)
-    key = request.key or os.urandom(16).hex()
     gamma, solution = _solve(prepare, request, scope, request.gamma, deadline)
     probabilities, choice = _choose(request, scope, solution, key, 0)
     value, lower = finite(solution.value), finite(solution.lower)
@@ -43,7 +45,7 @@ def answer(
             "gamma": float(solution.certificate_gamma or gamma),
             "divergence": solution.divergence,
         },
-        "strategy": request.chosen_strategy,
+        "strategy": strategy,
         "key": key,
         "version": __version__,
     }
@@ -83,6 +85,27 @@ def verify(solution: Solution) -> None:
 
 def unsolvable(failure: SolverFailure) -> InvalidRequest:
     return InvalidRequest.at(("model",), str(failure), "numerical")
+
+
+def _answer_stepwise(request: DecideRequest[Any], key: str, deadline: Deadline) -> Fields:
+    """Each step and state has its own γ and draw, so what describes a single one is null."""
+    try:
+        solution = stepwise_adapter(request.model.kind)(request, key, deadline)
+    except SolverFailure as failure:
+        raise unsolvable(failure) from None
+    drawn = {"policy": solution.policy, "action_probabilities": solution.action_probabilities}
+    return {
+        "probabilities": None,
+        "choice": dict.fromkeys(("index", "id", "propensity")) | drawn,
+        "gamma": None,
+        "eta": None,
+        "expected_gap": solution.expected_gap,
+        "certificate": dict.fromkeys(("value", "lower", "gamma", "divergence")) | {"exact": False},
+        "strategy": "stepwise",
+        "key": key,
+        "version": __version__,
+        "optimal_value": solution.optimal_value,
+    }
 
 
 def _solve(

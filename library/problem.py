@@ -9,7 +9,7 @@ from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.limits import MAGNITUDE
 from gapweight.schemas.model import M, Query
 from gapweight.solvers.budget import find_crossing
-from gapweight.solvers.compiled import Floats
+from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.deadline import Deadline
 
 Fields = dict[str, Any]
@@ -34,6 +34,17 @@ class Solution:
     """Builds the kind's own fields of `Decision`. Trials and curves never call it."""
     choice_fields: Callable[[int], Fields] | None = None
     """Builds the kind's own fields of `Choice`, for the index drawn."""
+
+
+@dataclass(slots=True)
+class StepwiseSolution:
+    """A distribution over actions for each step and state of an MDP, and a draw from each."""
+
+    action_probabilities: Floats
+    policy: Ints
+    _: KW_ONLY
+    expected_gap: float
+    optimal_value: float
 
 
 class Problem(ABC, Generic[M]):

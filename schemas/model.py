@@ -19,7 +19,7 @@ class Model(Strict):
     kind: str
 
     strategies: ClassVar[tuple[str, ...]]
-    """The first is the default."""
+    """The first is the default, unless `default_strategy` says otherwise."""
     includes: ClassVar[tuple[str, ...]] = ()
     """The outputs that `include` may name."""
     examples: ClassVar[dict[str, dict[str, Any]]]
@@ -41,6 +41,10 @@ class Model(Strict):
 
     def check(self, query: "Query[Any]") -> None:
         """Refuse what does not fit the rest of the request. Locations start at the request."""
+
+    def default_strategy(self, query: "Query[Any]") -> str:
+        """The strategy of a query that names none."""
+        return self.strategies[0]
 
     def sets_gamma(self) -> bool:
         """Whether the model can do without `gamma` and `regret_budget`."""
@@ -86,7 +90,7 @@ class Query(Strict, Generic[M]):
 
     @property
     def chosen_strategy(self) -> str:
-        return self.strategy or self.model.strategies[0]
+        return self.strategy or self.model.default_strategy(self)
 
     @property
     def sign(self) -> float:

@@ -1,7 +1,7 @@
 """The replies of `/decide` and `/analyze`. Arrays are NumPy arrays, and lists in JSON."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,11 @@ _Vector = Annotated[Floats, _Output((1,))]
 _Table = Annotated[Floats, _Output((3,))]
 _ONLY_IF_SET = Field(exclude_if=lambda value: value is None)
 
+if TYPE_CHECKING:  # Callers of the other strategies need not rule out a None that they never get.
+    _NoneIfStepwise = Any
+else:
+    _NoneIfStepwise = None
+
 
 class Reply(BaseModel):
     model_config = ConfigDict(defer_build=True, use_attribute_docstrings=True)
@@ -35,16 +40,22 @@ class Reply(BaseModel):
 class Choice(Reply):
     """A decision that was drawn."""
 
-    index: int
-    """Its position in `probabilities`."""
+    index: int | _NoneIfStepwise
+    """Its position in `probabilities`. Null under `stepwise`."""
     id: Id | None
     """Its id, where the model has ids."""
-    propensity: float
-    """The exact probability of this draw, given any earlier slots. Log it."""
+    propensity: float | _NoneIfStepwise
+    """The exact probability of this draw, given any earlier slots. Log it.
+
+    Null under `stepwise`, where each step has its own in `action_probabilities`.
+    """
     policy: Annotated[Annotated[Ints, _Output((2,), "integer")] | None, _ONLY_IF_SET] = None
     """For an MDP: [H][S] actions, to run for the whole episode."""
     action_probabilities: Annotated[_Table | None, _ONLY_IF_SET] = None
-    """With `cost_limit`, in place of `policy`: [H][S][A] probabilities."""
+    """[H][S][A]. Under `stepwise`, the probabilities that `policy` was drawn from.
+
+    With `cost_limit`, the randomised policy to run, in place of `policy`.
+    """
 
 
 class Certificate(Reply):
@@ -56,10 +67,10 @@ class Certificate(Reply):
     """Whether `value` is that worst case itself."""
     lower: float | None
     """A value that no allowed distribution can beat, where one is known."""
-    gamma: float
-    """The γ at which `value` holds."""
-    divergence: str
-    """The divergence that `value` is stated in."""
+    gamma: float | _NoneIfStepwise
+    """The γ at which `value` holds. Null under `stepwise`."""
+    divergence: str | _NoneIfStepwise
+    """The divergence that `value` is stated in. Null under `stepwise`."""
 
 
 class CoverTable(Reply):
@@ -85,12 +96,15 @@ class Intervals(Reply):
 class Decision(Reply):
     """An exploration distribution, a draw from it, and its certificate."""
 
-    probabilities: _Vector
-    """One for each decision, in the request's order. For an MDP, one for each policy."""
+    probabilities: _Vector | _NoneIfStepwise
+    """One for each decision, in the request's order. For an MDP, one for each policy.
+
+    Null under `stepwise`, which lists no policies.
+    """
     choice: Choice
     """The draw."""
-    gamma: float
-    """The γ used: as sent, or as found from `regret_budget` or `counts`."""
+    gamma: float | _NoneIfStepwise
+    """The γ used: as sent, or as found from `regret_budget` or `counts`. Null under `stepwise`."""
     eta: float | None
     """The weight in 1/(λ + η·gap), where the distribution has that form."""
     expected_gap: float
