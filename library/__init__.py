@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gapweight.schemas.fields.guardrails import Guardrails as Guardrails
     from gapweight.schemas.kinds.bandit import Bandit as Bandit
     from gapweight.schemas.kinds.bilinear import Bilinear as Bilinear
+    from gapweight.schemas.kinds.experiment import Experiment as Experiment
     from gapweight.schemas.kinds.finite import Finite as Finite
     from gapweight.schemas.kinds.linear import Linear as Linear
     from gapweight.schemas.kinds.linear_mdp import LinearMDP as LinearMDP
@@ -50,6 +51,7 @@ _MODULES = {
     "Guardrails": "schemas.fields.guardrails",
     "Bandit": "schemas.kinds.bandit",
     "Bilinear": "schemas.kinds.bilinear",
+    "Experiment": "schemas.kinds.experiment",
     "Finite": "schemas.kinds.finite",
     "Linear": "schemas.kinds.linear",
     "LinearMDP": "schemas.kinds.linear_mdp",
