@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from gapweight.solvers.kernel_cache import KernelCache
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
@@ -31,8 +33,8 @@ def vector_kernel(function: F) -> F:
 
 
 def _compile(function: F, fastmath: bool | set[str]) -> F:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder is writable, so this process compiles for itself.
-        return cast(F, numba.njit(**options)(function))
+    # Nothing calls a kernel from C, and leaving that entry out shortens each compilation.
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(fastmath=fastmath, **options)(function)
+    compiled._cache = KernelCache(function)
+    return cast(F, compiled)
