@@ -1,0 +1,16 @@
+"""The work and memory of a report."""
+
+from gapweight.schemas.limits import Cost
+
+_START, _PER_ROW, _PER_ARM = 3_000_000, 1500, 25_000
+_BYTES_PER_ROW, _BYTES_PER_ARM = 300, 1000
+_NUMBERS_PER_ARM = 7
+
+
+def report(rows: int, arms: int) -> Cost:
+    """A fit of the period model, some thirty passes for the intervals, and a quadrature."""
+    return Cost(
+        _START + _PER_ROW * rows + _PER_ARM * arms,
+        _BYTES_PER_ROW * rows + _BYTES_PER_ARM * arms,
+        _NUMBERS_PER_ARM * arms,
+    )

@@ -1,0 +1,121 @@
+"""Where an experiment stands: each arm against the control, and whether one beats all the rest."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gapweight.solvers.bandit.sequences import Cells, Metric, Pairs
+from gapweight.solvers.compiled import Bools, Floats, kernel
+from gapweight.solvers.deadline import Deadline
+
+_LEAST_EVENNESS = 0.6  # Two arms at 82 and 18 %.
+_TAILS = 6.0  # Standard errors, past which a normal has no mass that matters.
+_LEVELS = np.linspace(0, 1, 65)
+
+
+class Contrasts(NamedTuple):
+    """[K] each: logs of ratios to the control, or differences from it for a signed metric."""
+
+    estimate: Floats
+    """NaN where the data give none."""
+    lower: Floats
+    upper: Floats
+
+
+class Verdict(NamedTuple):
+    """The arm in front, and what keeps it from having won."""
+
+    leader: int
+    rival: int | None
+    """The arm that it is furthest from beating, or None once it has beaten them all."""
+    paired: bool = True
+    """Whether the two have ever shared a period."""
+    starved: bool = False
+    """Whether the split has told much less about the two than an even one would have."""
+
+
+def interval_level(alpha: float, arms: int) -> float:
+    """Each interval's part of α, so that all of them hold at once."""
+    return alpha / max(arms - 1, 1)
+
+
+def contrasts(
+    cells: Cells, metric: Metric, means: Floats, control: int, alpha: float, deadline: Deadline
+) -> Contrasts:
+    """The intervals, each stretched if need be to hold the estimate that `means` [K] give."""
+    pairs = Pairs(cells, len(means), control, metric)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        effects = means if metric == "signed" else np.log(means)
+        estimate = np.where(pairs.evenness > 0, effects - effects[control], np.nan)
+    start = np.nan_to_num(estimate) if metric == "signed" else np.nan_to_num(estimate).clip(-40, 40)
+    level = interval_level(alpha, len(means))
+    lower, upper = (pairs.end(side, start, level, deadline) for side in (-1.0, 1.0))
+    return Contrasts(estimate, np.fmin(lower, estimate), np.fmax(upper, estimate))
+
+
+def verdict(
+    cells: Cells,
+    metric: Metric,
+    means: Floats,
+    control: int,
+    alpha: float,
+    against: Contrasts,
+    running: Bools,
+    sign: float,
+) -> Verdict:
+    """Test the best of `means` [K] against each other arm in `running` [K]. Costs have `sign` -1.
+
+    A false winner needs one of K one-sided tests to fail, so each may be the half of a two-sided
+    test at 2α/K. A pair that holds the control is left to the intervals `against` it, which also
+    part any two arms whose intervals do not overlap.
+    """
+    arms = len(means)
+    seen = np.bincount(cells.arm, minlength=arms) > 0
+    candidates = np.flatnonzero(running & seen if (running & seen).any() else running)
+    leader = int(candidates[np.argmax(sign * means[candidates])])
+    pairs = Pairs(cells, arms, leader, metric)
+    lead = -sign * pairs.excess(np.zeros(arms), 2 * alpha / max(arms, 2))
+    worst, best = (against.lower, against.upper) if sign > 0 else (-against.upper, -against.lower)
+    worst, best = (np.where(np.arange(arms) == control, 0.0, end) for end in (worst, best))
+    direct = (lead > 1) & (np.arange(arms) != control) & (leader != control)
+    unbeaten = running & ~direct & ~(worst[leader] > best)
+    unbeaten[leader] = False
+    if not unbeaten.any():
+        return Verdict(leader, None)
+    rivals = np.flatnonzero(unbeaten)
+    rival = int(rivals[np.argmin(lead[rivals])])
+    evenness = float(pairs.evenness[rival])
+    return Verdict(leader, rival, evenness > 0, 0 < evenness < _LEAST_EVENNESS)
+
+
+def chance_best(means: Floats, errors: Floats) -> Floats:
+    """[K]: the chance that each of independent normals is the greatest.
+
+    Each step in the distribution of their maximum is shared out by the steps in the logs of their
+    own distributions. The grid is refined at the maximum's quantiles, so errors may differ widely.
+    """
+    scale = max(float(errors.max()), 1e-300)
+    means, errors = (means - means.max()) / scale, np.maximum(errors / scale, 1e-12)
+    low, high = (means - _TAILS * errors).max(), (means + _TAILS * errors).max()
+    grid = low + (high - low) * _LEVELS
+    for _ in range(4):
+        below, chances = _share_out(means, errors, grid)
+        grid = np.union1d(grid, np.interp(_LEVELS[::2], below, grid))
+    return np.asarray(chances / chances.sum())
+
+
+@kernel
+def _share_out(means: Floats, errors: Floats, grid: Floats) -> tuple[Floats, Floats]:
+    """The chance that the maximum is below each point of the grid [G], and each arm's part [K]."""
+    below, chances = np.empty(len(grid)), np.zeros(len(means))
+    logs, steps = np.zeros(len(means)), np.zeros(len(means))
+    for g in range(len(grid)):
+        for a in range(len(means)):
+            z = (grid[g] - means[a]) / errors[a]
+            log = math.log1p(-0.5 * math.erfc(z / math.sqrt(2))) if z < 1.5 * _TAILS else 0.0
+            steps[a], logs[a] = log - logs[a], log
+        below[g] = math.exp(logs.sum())
+        if g and below[g] > below[g - 1]:
+            chances += steps * ((below[g] - below[g - 1]) / steps.sum())
+    return below, chances
