@@ -1,0 +1,1 @@
+"""An experiment's table, from a file or a data frame."""
