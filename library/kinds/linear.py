@@ -10,9 +10,10 @@ from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.linear import Linear
 from gapweight.schemas.limits import MAGNITUDE
 from gapweight.schemas.model import Query
+from gapweight.solvers.certified import Certified
 from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.design.linear import CURVE_TOLERANCE, Exploration, LinearBandit
+from gapweight.solvers.design.linear import CURVE_TOLERANCE, LinearBandit
 
 
 class LogDet(Problem[Linear]):
@@ -46,7 +47,7 @@ def _means(model: Linear, features: Floats, scope: Scope) -> Floats:
     return means
 
 
-def _solution(found: Exploration) -> Solution:
+def _solution(found: Certified) -> Solution:
     p, expected_gap, value, lower = found
     return Solution(p, expected_gap, value, exact=True, divergence="squared", lower=lower)
 

@@ -15,11 +15,11 @@ of Σ p_a·z_a·z_aᵀ, and the quadratic form is z's leverage less 1.
 import math
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from gapweight.solvers import allowed, igw
+from gapweight.solvers.certified import Certified
 from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.design.logdet import Program, maximise
@@ -30,14 +30,6 @@ CURVE_TOLERANCE = 1.6e-4  # V is at most (4 + 2/r) tolerances over r/(4γ), so w
 _LEAST_SHARE = 1e-60  # The solver multiplies four leverages, each up to 1/share.
 _LEAST_CAPPED_SHARE = 1e-12  # Taking less from an arm at its cap would be lost to round-off.
 _FRAME_REACH = 1e4
-
-
-class Exploration(NamedTuple):
-    probabilities: Floats
-    expected_gap: float
-    value: float
-    """V(p). Infinite where the bounds leave a direction unexplored."""
-    lower: float
 
 
 class LinearBandit:
@@ -62,10 +54,10 @@ class LinearBandit:
             self.greedy[gaps.argmin()] = 1.0
         self.marginal_gap = gaps.max(initial=0.0, where=self.greedy > floor)
 
-    def solve(self, gamma: float) -> Exploration:
+    def solve(self, gamma: float) -> Certified:
         return next(self.path([gamma], TOLERANCE))
 
-    def path(self, gammas: list[float], tolerance: float) -> Iterator[Exploration]:
+    def path(self, gammas: list[float], tolerance: float) -> Iterator[Certified]:
         """The optimum at each γ, in rising order. Each starts from those just before it."""
         framed_at = 0.0
         recent: deque[tuple[float, Floats]] = deque(maxlen=2)
@@ -140,10 +132,10 @@ class LinearBandit:
         p[moving] = np.clip(mass * shares, floor, cap)
         return p
 
-    def _certify(self, p: Floats, leverage: Floats | None, gamma: float) -> Exploration:
+    def _certify(self, p: Floats, leverage: Floats | None, gamma: float) -> Certified:
         expected_gap = float(p @ self.gaps)
         lower = max(self.rank / (4 * gamma), float(self.greedy @ self.gaps))
         if leverage is None:
-            return Exploration(p, expected_gap, math.inf, lower)
+            return Certified(p, expected_gap, math.inf, lower)
         worst = float(((leverage - 1) / (4 * gamma) - self.gaps).max())
-        return Exploration(p, expected_gap, max(expected_gap + worst, lower), lower)
+        return Certified(p, expected_gap, max(expected_gap + worst, lower), lower)

@@ -14,15 +14,15 @@ on the support gives the digits.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from gapweight.solvers.allowed import settle
-from gapweight.solvers.compiled import Bools, Floats, Ints, kernel, vector_kernel
+from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.design.logdet_steps import exchange, newton
+from gapweight.solvers.design.logdet_steps import MOST_FACTORED, exchange, newton
 from gapweight.solvers.errors import SolverFailure
 
 _ROUNDS = 500
-_NEWTON_POINTS = 1500
 _EXCHANGE_WORK = 1e8  # Visits·n² in one round, so that the deadline is checked often.
 _BLOCK_NUMBERS = 32_768
 _KEEN = 0.2  # A point joins the working set with this share of the largest excess.
@@ -77,7 +77,8 @@ def maximise(program: Program, start: Floats, tolerance: float, deadline: Deadli
         support = _support(excess, np.minimum(p - floor, cap - p), leverage)
         if len(support) > 1:
             bounds = floor[support], cap[support]
-            p[support] = newton(points[support] @ whitener, rewards[support], *bounds, p[support])
+            white = points[support] @ whitener
+            p[support] = newton(white, rewards[support], *bounds, p[support], deadline)
     raise SolverFailure("the design did not converge; merge features that are nearly collinear")
 
 
@@ -89,32 +90,11 @@ def _moment(points: Floats, weights: Floats) -> Floats:
 
 def _whitener(moment: Floats) -> Floats:
     """W, with Wᵀ·moment·W the identity."""
-    inverse = np.zeros(moment.shape)
-    if not _invert_root(moment, inverse):
+    root, failed = lapack.dpotrf(moment)
+    if failed:
         raise SolverFailure("the design is singular; merge features that are nearly collinear")
-    return inverse.T
-
-
-@vector_kernel
-def _invert_root(moment: Floats, inverse: Floats) -> bool:
-    """Fill `inverse` with L⁻¹, where moment = L·Lᵀ. At usual sizes LAPACK's call costs more."""
-    row = np.empty(len(moment))
-    for i in range(len(moment)):
-        square = moment[i, i]
-        for j in range(i):
-            entry = 0.0
-            for k in range(j + 1):
-                entry += inverse[j, k] * moment[i, k]
-            square -= entry * entry
-            row[j] = 0.0
-            for k in range(j + 1):
-                row[k] -= entry * inverse[j, k]
-        if not square > 0:
-            return False
-        row[i], scale = 1.0, 1 / np.sqrt(square)
-        for k in range(i + 1):
-            inverse[i, k] = row[k] * scale
-    return True
+    whitener: Floats = lapack.dtrtri(root)[0]
+    return whitener
 
 
 def _leverage(points: Floats, whitener: Floats, deadline: Deadline) -> Floats:
@@ -189,8 +169,8 @@ def _working_set(excess: Floats, room: Floats) -> Ints:
 
 
 def _support(excess: Floats, room: Floats, leverage: Floats) -> Ints:
-    """The points between their bounds, or the furthest from optimal, with the most room first."""
+    """The points between their bounds, with the most room first, or all that might move."""
     support = (room > 0).nonzero()[0]
-    if len(support) > _NEWTON_POINTS:
-        support = support[np.argsort(-np.abs(excess[support]), kind="stable")[:_NEWTON_POINTS]]
+    if len(support) > MOST_FACTORED:
+        return ((room > 0) | (excess != 0)).nonzero()[0]
     return support[np.argsort(-room[support] * leverage[support], kind="stable")]

@@ -8,7 +8,13 @@ import math
 import numpy as np
 
 from gapweight.solvers.compiled import Floats, vector_kernel
+from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.design.logdet_wide import ascend
 
+MOST_FACTORED = 1000
+"""The most points whose Hessian is factored. A step on more may also move points off a bound."""
+
+_ACCURACY = 0.03
 _RIDGE = 1e-11  # Repeated points make the Hessian singular.
 _PATH_WORK = 2e8
 
@@ -90,7 +96,9 @@ def _moved(value: float, step: float, floor: float, cap: float) -> float:
     return floor if step <= floor - value else cap if step >= cap - value else value + step
 
 
-def newton(points: Floats, c: Floats, floor: Floats, cap: Floats, p: Floats) -> Floats:
+def newton(
+    points: Floats, c: Floats, floor: Floats, cap: Floats, p: Floats, deadline: Deadline
+) -> Floats:
     """p after one Newton step, which holds each point that reaches a bound on the way.
 
     The Hessian is -<z_a, z_b>². Steps are measured in units of 1/|z_a|², which makes its
@@ -99,14 +107,20 @@ def newton(points: Floats, c: Floats, floor: Floats, cap: Floats, p: Floats) -> 
     leverage = np.einsum("ij,ij->i", points, points)
     unit = 1 / leverage
     directions = points * np.sqrt(unit)[:, None]
-    hessian = directions @ directions.T
-    hessian *= hessian
-    hessian.reshape(-1)[:: len(p) + 1] += _RIDGE
-    slopes = leverage + c
-    slopes -= slopes @ (unit * unit) / (unit @ unit)
-    factor = np.ascontiguousarray(np.linalg.cholesky(hessian).T)
-    target = p.copy()
-    _follow(factor, slopes * unit, unit, floor, cap, target)
+    slopes, weights = leverage + c, unit * unit * ((floor < p) & (p < cap))
+    slopes -= slopes @ weights / weights.sum()
+    if len(p) > MOST_FACTORED:
+        low, high = (floor - p) / unit, (cap - p) / unit
+        s = ascend(directions, slopes * unit, unit, low, high, _ACCURACY, deadline)
+        near = 1e-12 * (high - low).clip(max=np.abs(s))
+        target = np.where(s <= low + near, floor, np.where(s >= high - near, cap, p + s * unit))
+    else:
+        hessian = directions @ directions.T
+        hessian *= hessian
+        hessian.reshape(-1)[:: len(p) + 1] += _RIDGE
+        factor = np.ascontiguousarray(np.linalg.cholesky(hessian).T)
+        target = p.copy()
+        _follow(factor, slopes * unit, unit, floor, cap, target)
     step = target - p
     change = points.T @ (points * step[:, None])
     size = math.sqrt(np.vdot(change, change))

@@ -235,3 +235,17 @@ def test_the_widest_features_allowed_are_solved():
     features = np.tile(np.arange(1024.0)[:, None], 1025)
     decision = gapweight.decide(linear(features, np.zeros(1024)), gamma=1)
     assert decision.probabilities[[0, -1]] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("guardrails", [None, {"cap": 0.001}])
+def test_a_support_too_wide_to_factor_meets_the_optimality_conditions(guardrails):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(2500, 32))
+    features /= np.linalg.norm(features, axis=1)[:, None]
+    means = features @ rng.normal(0, 0.01, 32)
+    model = {"kind": "linear", "features": features, "means": means}
+    p = gapweight.decide(model, gamma=10, guardrails=guardrails).probabilities
+    centred = features - p @ features
+    slopes = 40 * means + np.vecdot(centred @ np.linalg.inv(centred.T * p @ centred), centred)
+    assert np.count_nonzero(p) > 1000
+    assert slopes[p < (0.001 if guardrails else 1)].max() <= slopes[p > 0].min() + 1e-4
