@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from decimal import Decimal
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,22 +16,34 @@ from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Array, Floats, require
 from gapweight.schemas.fields.ids import Id, read_distinct_ids
 
+if TYPE_CHECKING:
+    from gapweight.client.estimators.contexts import Context
+
 LARGEST = 1e40
 """The most that a reward or a feature may be in size, so that sums of squares stay finite."""
 
 MOST_NUMBERS = 50_000_000
 """The largest table that an estimator keeps."""
 
-Arms = int | Sequence[Id]
+CountOrIds = int | Sequence[Id]
 """How many arms there are, or their ids."""
+Arms = CountOrIds
+
+HISTORY = -1
+"""The `round` of a trial that the learner did not decide, and that belongs to no named period."""
 
 
 class Trial(NamedTuple):
-    """A decision that is waiting for its reward."""
+    """One choice, as an estimator needs to know it. A slate has a trial for each slot."""
 
-    context: Floats | None
+    context: "Context | None"
     index: int  # type: ignore[assignment]
+    """The position of the choice. None under `stepwise`, which lists no policies."""
     probabilities: Floats
+    """The reply's. None under `stepwise`, and for a decision made elsewhere."""
+    round: int = HISTORY
+    """How many decisions came before it. Each period of those made elsewhere has one below 0."""
+    slot: int = 0
 
 
 class Outcome(NamedTuple):
@@ -43,9 +55,18 @@ class Outcome(NamedTuple):
 
 
 class Estimator(Protocol):
-    """Learns a model from outcomes. Only `observe` and `restore` may change it."""
+    """Learns a model from outcomes. `request`, `read` and `state` change nothing.
 
-    def request(self, context: Floats | None, key: str) -> Document:
+    A learner also uses these, where an estimator has them:
+
+    - `read_context(context)` gives the plain form that the other methods then get.
+    - `revise(trial, old, new)` replaces an outcome. Without it, the learner replays history.
+    - `add_arm(id)` adds an arm. The attribute `arms` holds their number, or their ids.
+    - `expose(trial)` hears of each decision, and `withdraw(trial)` of each that is discarded.
+      `counts_unanswered` is true while a decision with no reward counts as a 0.
+    """
+
+    def request(self, context: "Context | None", key: str) -> Document:
         """The `model` to send, and its `gamma` if it needs one. Seed any sampling from `key`."""
 
     def read(self, trial: Trial, feedback: Any) -> Outcome:
@@ -68,6 +89,8 @@ class BuiltIn:
     """The constructor's arguments."""
     learned: ClassVar[tuple[str, ...]]
     """The attributes that change. Their names are part of the saved format."""
+    version: ClassVar[int] = 1
+    """Of the state. Whoever raises it writes `upgrade`."""
 
     def read(self, trial: Trial, feedback: Any) -> Outcome:
         if isinstance(feedback, int | float | np.bool_) and -LARGEST <= feedback <= LARGEST:
@@ -75,16 +98,34 @@ class BuiltIn:
         return Outcome(float(numbers("reward", feedback, 0)))
 
     def state(self) -> Document:
-        return {"settings": self.settings} | {
-            name: copy(getattr(self, name)) for name in self.learned
-        }
+        learned = {name: copy(getattr(self, name)) for name in self.learned}
+        return {"version": self.version, "settings": self.settings} | learned
 
     def restore(self, state: Document) -> None:
+        version = state.get("version", 1)
+        if version > self.version:
+            raise InvalidValue("the estimator was saved by a later release; upgrade Gapweight")
+        if version < self.version:
+            state = self.upgrade(state)
         for name, value in self.settings.items():
-            if json_line({name: value}) != json_line({name: state["settings"][name]}):
+            saved = state["settings"].get(name, value)
+            grown = name == "arms" and _has_grown(saved, value, state.get("arms", saved))
+            if not grown and json_line({name: value}) != json_line({name: saved}):
                 raise InvalidValue(f"the saved estimator was built with a different `{name}`")
+        self.settings = self.settings | state["settings"]
         for name in self.learned:
             setattr(self, name, copy(state[name]))
+
+    def upgrade(self, state: Document) -> Document:
+        """A state of an older `version`, in today's form."""
+        raise NotImplementedError
+
+
+def _has_grown(first: Any, given: Any, last: Any) -> bool:
+    """Whether `given` are the arms as they stood at some time, on the way from first to last."""
+    if isinstance(given, list) and isinstance(last, list):
+        return len(given) >= len(first) and given == last[: len(given)]
+    return isinstance(given, int) and isinstance(last, int) and first <= given <= last
 
 
 def read_array(name: str, value: Any, form: Array) -> NDArray[Any]:
@@ -92,9 +133,9 @@ def read_array(name: str, value: Any, form: Array) -> NDArray[Any]:
     try:
         return form.read(value)
     except InvalidRequest as error:
-        fault = error.detail[0]
-        message = "must be one finite number" if form.ranks == (0,) else fault["msg"]
-        raise InvalidRequest.at((name, *fault["loc"][1:]), message, fault["type"]) from None
+        if form.ranks == (0,):
+            error.detail[0]["msg"] = "must be one finite number"
+        raise error.under(name) from None
 
 
 def numbers(name: str, value: Any, *ranks: int) -> Floats:
@@ -128,15 +169,14 @@ def whole(name: str, value: Any) -> int:
     return int(value)
 
 
-def read_arms(arms: Arms) -> tuple[int, list[Id] | None]:
+def read_arms(arms: CountOrIds) -> tuple[int, list[Id] | None]:
     """The number of arms, and their ids if they have any."""
     if isinstance(arms, str) or not hasattr(arms, "__len__"):
         return whole("arms", arms), None
     try:
         ids = read_distinct_ids(arms)
     except InvalidRequest as error:
-        fault = error.detail[0]
-        raise InvalidRequest.at(("arms", *fault["loc"][1:]), fault["msg"]) from None
+        raise error.under("arms") from None
     return whole("arms", len(ids)), ids
 
 
@@ -149,9 +189,7 @@ def table(*shape: int) -> Floats:
     return np.zeros(shape)
 
 
-def refuse_context(context: Floats | None) -> None:
+def refuse_context(context: object) -> None:
     if context is not None:
-        message = (
-            "does not apply to this estimator; `RidgeEstimator` and `SklearnEstimator` use one"
-        )
+        message = "does not apply to this estimator; `RidgeEstimator`, for one, takes a context"
         raise InvalidRequest.at(("context",), message, "not_applicable")
