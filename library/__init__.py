@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gapweight.mdp.oracle import OracleDecision as OracleDecision
     from gapweight.mdp.oracle import decide_with_oracle as decide_with_oracle
     from gapweight.mdp.write_lp import write_lp as write_lp
+    from gapweight.reporting import report as report
     from gapweight.schemas.errors import InvalidRequest as InvalidRequest
     from gapweight.schemas.fields.guardrails import Guardrails as Guardrails
     from gapweight.schemas.kinds.bandit import Bandit as Bandit
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from gapweight.schemas.many import Decisions as Decisions
     from gapweight.schemas.reply import Analysis as Analysis
     from gapweight.schemas.reply import Decision as Decision
+    from gapweight.schemas.report import Report as Report
     from gapweight.solvers.deadline import Deadline as Deadline
     from gapweight.solvers.errors import DeadlineExceeded as DeadlineExceeded
     from gapweight.warmup import warm as warm
@@ -47,6 +49,7 @@ _MODULES = {
     "OracleDecision": "mdp.oracle",
     "decide_with_oracle": "mdp.oracle",
     "write_lp": "mdp.write_lp",
+    "report": "reporting",
     "InvalidRequest": "schemas.errors",
     "Guardrails": "schemas.fields.guardrails",
     "Bandit": "schemas.kinds.bandit",
@@ -62,6 +65,7 @@ _MODULES = {
     "Decisions": "schemas.many",
     "Analysis": "schemas.reply",
     "Decision": "schemas.reply",
+    "Report": "schemas.report",
     "Deadline": "solvers.deadline",
     "DeadlineExceeded": "solvers.errors",
     "warm": "warmup",

@@ -1,7 +1,7 @@
 """From a decoded document to a request that is safe to solve."""
 
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from pydantic import ValidationError
 
@@ -13,7 +13,16 @@ from gapweight.schemas.limits import Cost, Limits
 from gapweight.schemas.model import Model, Query
 from gapweight.schemas.request import DecideRequest
 
-Q = TypeVar("Q", bound=Query[Any])
+
+class Request(Protocol):
+    """What a route takes: a pydantic model that checks its fields together, and costs itself."""
+
+    def check(self) -> Scope: ...
+
+    def cost(self) -> Cost: ...
+
+
+Q = TypeVar("Q", bound=Request)
 
 
 class Job(NamedTuple, Generic[Q]):
@@ -33,7 +42,7 @@ class Batch(NamedTuple):
 
 
 def parse(schema: type[Q], document: Any, limits: Limits) -> Job[Q]:
-    """Validate `document` as a `DecideRequest` or an `AnalyzeRequest`."""
+    """Validate `document` as a `DecideRequest`, an `AnalyzeRequest` or a `ReportRequest`."""
     typed = _for_kind(schema, _kind(document))
     try:
         query = typed.__pydantic_validator__.validate_python(document)
@@ -95,6 +104,6 @@ def _kind(document: Any) -> str:
 
 @cache
 def _for_kind(schema: Any, kind: str) -> Any:
-    typed = schema[model_class(kind)]
+    typed = schema[model_class(kind)] if issubclass(schema, Query) else schema
     typed.model_rebuild()
     return typed

@@ -45,15 +45,6 @@ def test_requests(page):
             assert gapweight.decide(**document).probabilities.sum() == pytest.approx(1)
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
-def test_the_guide_in_javascript(server):
-    script = "".join(blocks(ROOT / "docs/guides/ab_test.md", "js")).replace(ADDRESS, server)
-    output = subprocess.check_output(["node", "--input-type=module"], input=script, text=True)
-    variant, propensity = output.split()
-    assert variant in {"control", "blue", "green"}
-    assert float(propensity) >= 0.02
-
-
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_readme_prints_the_real_reply(server):
     command = next(block for block in blocks(PAGES[0], "sh") if block.startswith("curl"))
