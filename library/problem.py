@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic
 
-from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.limits import MAGNITUDE
-from gapweight.schemas.model import M, Query
+from gapweight.schemas.model import M
 from gapweight.solvers.budget import find_crossing
 from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.deadline import Deadline
@@ -52,9 +51,6 @@ class Problem(ABC, Generic[M]):
 
     budget_tolerance = 1e-9
     """How close to `regret_budget` the search comes, relatively."""
-
-    @abstractmethod
-    def __init__(self, query: Query[M], scope: Scope, deadline: Deadline) -> None: ...
 
     @abstractmethod
     def solve(self, gamma: float) -> Solution:

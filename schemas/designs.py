@@ -1,4 +1,4 @@
-"""What the kinds that solve a design over vectors share: fields, a size limit and costs."""
+"""What the kinds that solve a design over vectors share: fields and a size limit."""
 
 from typing import Annotated, Any, ClassVar
 
@@ -6,7 +6,7 @@ from pydantic import Field
 
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.strict import Positive
-from gapweight.schemas.limits import MAGNITUDE, Cost
+from gapweight.schemas.limits import MAGNITUDE
 from gapweight.schemas.model import Model, Query
 
 MOST_DIMENSIONS = 1024
@@ -38,12 +38,3 @@ def check_width(vectors: int, width: int, field: str) -> None:
             f"the limit of {MOST_DIMENSIONS:,}; project them on to fewer dimensions"
         )
         raise InvalidRequest.at((field,), message, "limit_exceeded")
-
-
-def design_cost(vectors: int, width: int) -> Cost:
-    """One log-det design: finding the span, pricing every vector, and steps on the support."""
-    rank = min(vectors, width + 1)
-    support = min(vectors, rank * min(rank / 2 + 1, 20))
-    passes = vectors * (1000 + width * (50 + rank) + 5 * rank**2)
-    steps = 15 * (support - rank / 1.25) * rank**2 + 200 * support**2
-    return Cost(2e6 + passes + steps, 8 * (8 * vectors * (width + 3) + 4 * 1500**2), vectors)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from gapweight.schemas.costs import design
 from gapweight.schemas.designs import MOST_DIMENSIONS, BilinearClass
 from gapweight.schemas.fields.arrays import Floats
 from gapweight.schemas.fields.strict import Count
@@ -20,7 +21,7 @@ class OracleMDP(BilinearClass):
     """A bilinear class whose policies come from a planning oracle."""
 
     kind: Literal["linear_mdp"] = "linear_mdp"
-    """The adapter that solves it."""
+    """The kind that it stands in for."""
     oracle: Oracle
     """The planner."""
     horizon: Count
@@ -32,8 +33,4 @@ class OracleMDP(BilinearClass):
         return frozenset({"regret_budget"})
 
     def cost(self, query: Query[Any]) -> Cost:
-        """Leaves out the oracle's own time."""
-        size = self.horizon * self.dimension
-        return Cost(
-            60 * size * (20_000 + 10 * size), 200 * size * (size + 22 * self.dimension), size
-        )
+        return design.oracle(self.horizon, self.dimension)

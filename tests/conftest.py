@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from fixtures.postgres import postgres as started_postgres
 from fixtures.servers import running
 
 
@@ -10,6 +11,13 @@ def server():
     """The base URL of a real, ready server. Kinds other than `bandit` load on first use."""
     with running("--warm", "bandit", "--deadline", "600") as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real PostgreSQL server."""
+    with started_postgres() as database:
+        yield database
 
 
 @pytest.hookimpl(wrapper=True)

@@ -46,6 +46,11 @@ def comparisons() -> Iterator[Comparison]:
         work = f"`linear`, 20,000 × 32, γ = {gamma:g}"
         times = solve_time(large, gamma), solve_time(wide, gamma)
         yield Comparison(work, "ours at 2,000 × 32", *times, 0.1)
+    raw = {"kind": "linear", "features": rng.normal(size=(5000, 64))}
+    raw["theta"] = rng.normal(0, 0.01, 64)
+    unit = raw | {"features": raw["features"] / np.linalg.norm(raw["features"], axis=1)[:, None]}
+    times = solve_time(unit, 10), solve_time(raw, 10)
+    yield Comparison("`linear`, 5,000 × 64, rows of unit length", "the raw rows", *times, 0.1)
     gammas = [point.gamma for point in gapweight.analyze(usual).curve]
     single = float(np.mean([solve_time(usual, gamma, 0.1) for gamma in gammas]))
     curve = seconds(partial(gapweight.analyze, usual))
@@ -60,6 +65,7 @@ def workloads(rng: np.random.Generator) -> Iterator[Workload]:
         arms, request = len(problem["means"]), {"model": problem, "gamma": GAMMA}
         grid = np.linspace(-1, 1, arms)
         corners = rng.integers(0, 2, (arms, 20)).astype(float)
+        unit = problem["features"] / np.linalg.norm(problem["features"], axis=1)[:, None]
         rows = {
             "": {},
             ", tiny γ": {"gamma": 1e-6},
@@ -67,6 +73,7 @@ def workloads(rng: np.random.Generator) -> Iterator[Workload]:
             ", floor and cap": {"guardrails": {"floor": 0.1 / arms, "cap": 0.05}},
             ", tight caps": {"guardrails": {"cap": 2 / arms}},
             ", budget": {"gamma": None, "regret_budget": 0.02},
+            ", unit rows": {"model": problem | {"features": unit}, "gamma": 1e-3},
             ", many ties": {"model": problem | {"features": corners, "means": corners[:, 0]}},
             ", polynomials on a grid": {
                 "model": problem | {"features": np.vander(grid, 10), "means": -(grid**2)}

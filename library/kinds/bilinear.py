@@ -1,6 +1,6 @@
 """`bilinear`."""
 
-from gapweight.kinds.bilinear_class import BilinearProblem
+from gapweight.kinds.bilinear_class import StatedClass
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.bilinear import Bilinear
 from gapweight.schemas.model import Query
@@ -8,12 +8,12 @@ from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.design.bilinear import ListedDesigns, ListedPolicies
 
 
-class Listed(BilinearProblem[Bilinear, ListedDesigns]):
+class Listed(StatedClass[Bilinear, ListedDesigns]):
     def __init__(self, query: Query[Bilinear], scope: Scope, deadline: Deadline) -> None:
-        self.query, model = query, query.model
+        model = query.model
         values = query.sign * scope.select(model.values)
-        self.policies = ListedPolicies(scope.select(model.factors), values.max() - values, deadline)
-        self.describe(model, *model.factors.shape[1:])
+        policies = ListedPolicies(scope.select(model.factors), values.max() - values, deadline)
+        super().__init__(query, policies, *model.factors.shape[1:])
 
 
 prepare = Listed

@@ -6,23 +6,30 @@ from typing import Generic, TypeVar
 from gapweight.problem import Fields, Problem, Solution
 from gapweight.schemas.designs import BilinearClass
 from gapweight.schemas.model import M, Query
-from gapweight.solvers.design.bilinear import Designs, Guarantee, Policies, calibrate, weigh
+from gapweight.solvers.design.bilinear import Designs, Policies, calibrate, weigh
+from gapweight.solvers.design.certificate import Guarantee
 
 D = TypeVar("D", bound=Designs)
 
 
 class BilinearProblem(Problem[M], Generic[M, D]):
-    """Algorithm 5. A subclass sets these attributes."""
+    """Algorithm 5, over `policies` whose factors have length `width`.
 
-    query: Query[M]
-    policies: Policies[D]
-    guarantee: Guarantee
-    certified: bool
-    """Whether the request gave a `return_range`."""
-    width: int
-    """d, as sent."""
+    `fits` says whether the estimate is within `return_range`, and is None where none was sent.
+    """
 
     budget_tolerance = 1e-3
+
+    def __init__(
+        self,
+        query: Query[M],
+        policies: Policies[D],
+        guarantee: Guarantee,
+        width: int,
+        fits: bool | None,
+    ) -> None:
+        self.query, self.policies, self.guarantee = query, policies, guarantee
+        self.width, self.fits = width, fits
 
     def solve(self, gamma: float) -> Solution:
         return self.solve_designs(gamma)[0]
@@ -37,19 +44,15 @@ class BilinearProblem(Problem[M], Generic[M, D]):
             designs = self.policies.design(eta)
             scale = guarantee.scale(eta, designs.leverage)
         p = weigh(designs, eta)
-        solution = Solution(
-            p, float(p @ designs.gaps), None, exact=False, divergence="hellinger", eta=eta
-        )
-        if self.certified and scale < math.inf:
-            solution.value = guarantee.value(eta, self.surcharge(eta, designs.leverage))
-            solution.certificate_gamma = scale
+        gap = float(p @ designs.gaps)
+        solution = Solution(p, gap, None, exact=False, divergence="hellinger", eta=eta)
+        if self.fits is not None and scale < math.inf:
+            solution.value, solution.certificate_gamma = guarantee.return_range, scale
+            if self.fits:
+                excess = self.policies.excess(designs, p, eta)
+                solution.value = guarantee.value(eta, scale, gap, excess)
         solution.reply_fields = lambda: self.reply_fields(designs, eta)
         return solution, designs
-
-    def surcharge(self, eta: float, leverage: float) -> float:
-        """What the certificate adds because the estimate is outside the class."""
-        fits = self.policies.largest_gap <= self.guarantee.return_range * (1 + 1e-9)
-        return 0.0 if fits else math.inf
 
     def reply_fields(self, designs: D, eta: float) -> Fields:
         return {} if self.guarantee.on_policy else {"alpha": self.guarantee.alpha(eta)}
@@ -60,9 +63,14 @@ class BilinearProblem(Problem[M], Generic[M, D]):
             return self.guarantee.scale(eta, self.policies.leverage)
         return eta * self.guarantee.horizon * self.width
 
-    def describe(self, model: BilinearClass, horizon: int, width: int) -> None:
-        """Set `guarantee`, `certified` and `width`. With no range, α still needs some R."""
-        return_range = model.return_range or max(self.policies.largest_gap, 1.0)
-        on_policy = model.on_policy is not False
-        self.guarantee = Guarantee(horizon, return_range, model.loss_bound or 1.0, on_policy)
-        self.certified, self.width = model.return_range is not None, width
+
+class StatedClass(BilinearProblem[M, D]):
+    """A class whose constants the caller states. With no range, α still needs some R."""
+
+    def __init__(self, query: Query[M], policies: Policies[D], horizon: int, width: int) -> None:
+        model = query.model
+        assert isinstance(model, BilinearClass)
+        gap, stated = policies.largest_gap, model.return_range
+        constants = stated or max(gap, 1.0), model.loss_bound or 1.0, model.on_policy is not False
+        fits = None if stated is None else gap <= stated * (1 + 1e-9)
+        super().__init__(query, policies, Guarantee(horizon, *constants), width, fits)

@@ -1,14 +1,14 @@
 """`decide_with_oracle`: exploration for an MDP that brings its own planner."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from gapweight.answers import answer
-from gapweight.kinds.bilinear_class import BilinearProblem
+from gapweight.kinds.bilinear_class import StatedClass
 from gapweight.problem import Fields
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Array, Floats, require_shape
@@ -79,7 +79,7 @@ def decide_with_oracle(
 
 
 @dataclass(frozen=True, slots=True)
-class _Plan:
+class _Answer:
     """An oracle's answer. Policies with the same value and features are interchangeable."""
 
     policy: Any = field(compare=False)
@@ -102,11 +102,18 @@ class _OraclePlanner:
     def searches(self) -> list[Search]:
         return [self._plan]
 
+    def measured(self, policies: list[Hashable], p: Floats) -> Iterator[tuple[Floats, Floats]]:
+        answers = cast(list[_Answer], policies)
+        return ((step, p) for step in np.stack([each.features for each in answers], axis=1))
+
+    def most(self, bonuses: Floats) -> float:
+        return math.inf
+
     def _plan(self, step: int, directions: Floats, prices: Floats) -> Found:
         questions = zip(directions, prices.tolist(), strict=True)
         return self._found(step, [self._ask(step, *question) for question in questions])
 
-    def _found(self, step: int, plans: list[_Plan]) -> Found:
+    def _found(self, step: int, plans: list[_Answer]) -> Found:
         gaps = self.best.value - np.array([plan.value for plan in plans])
         if gaps.min() < -1e-9 * (abs(self.best.value) + gaps.max()):
             message = "returned a better policy than it did for the value alone; it must maximise"
@@ -117,7 +124,7 @@ class _OraclePlanner:
 
         return Found(np.array([plan.features[step] for plan in plans]), np.maximum(gaps, 0), policy)
 
-    def _ask(self, step: int, direction: Floats, weight: float) -> _Plan:
+    def _ask(self, step: int, direction: Floats, weight: float) -> _Answer:
         self.deadline.check()
         theta = np.zeros((self.horizon, self.dimension))
         theta[step] = direction
@@ -126,7 +133,7 @@ class _OraclePlanner:
             raise InvalidRequest.at(_ORACLE, "must return a tuple: policy, value, features")
         value = float(_read(returned[1], "value", ()))
         features = _read(returned[2], "features", (self.horizon, self.dimension))
-        return _Plan(returned[0], features, value, features.tobytes())
+        return _Answer(returned[0], features, value, features.tobytes())
 
 
 def _read(returned: Any, name: str, shape: tuple[int, ...]) -> Floats:
@@ -138,12 +145,12 @@ def _read(returned: Any, name: str, shape: tuple[int, ...]) -> Floats:
     return array
 
 
-class Planned(BilinearProblem[OracleMDP, Spanners]):
+class Planned(StatedClass[OracleMDP, Spanners]):
     def __init__(self, query: Query[OracleMDP], scope: Scope, deadline: Deadline) -> None:
-        self.query, model = query, query.model
+        model = query.model
         self.planner = _OraclePlanner(model, deadline)
-        self.policies = PlannedPolicies(self.planner, deadline)
-        self.describe(model, model.horizon, model.dimension)
+        policies = PlannedPolicies(self.planner, deadline)
+        super().__init__(query, policies, model.horizon, model.dimension)
 
     def reply_fields(self, designs: Spanners, eta: float) -> Fields:
         return super().reply_fields(designs, eta) | {

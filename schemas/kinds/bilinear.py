@@ -4,7 +4,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from gapweight.schemas.designs import BilinearClass, check_width, design_cost
+from gapweight.schemas.costs import design
+from gapweight.schemas.designs import BilinearClass, check_width
 from gapweight.schemas.fields.arrays import Array, Floats, Vector, require_shape
 from gapweight.schemas.limits import Cost
 from gapweight.schemas.model import ListedModel, Query
@@ -52,6 +53,4 @@ class Bilinear(BilinearClass, ListedModel):
         return frozenset({"regret_budget", "excluded"})
 
     def cost(self, query: Query[Any]) -> Cost:
-        count, horizon, width = self.factors.shape
-        work, memory, reply = design_cost(count, width)
-        return Cost(horizon * work, memory + 24 * self.factors.size, reply)
+        return design.listed(*self.factors.shape)

@@ -4,7 +4,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from gapweight.schemas.designs import check_width, design_cost
+from gapweight.schemas.costs import design
+from gapweight.schemas.designs import check_width
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Matrix, Vector, require_shape
 from gapweight.schemas.limits import Cost
@@ -65,4 +66,4 @@ class Linear(ListedModel):
         return frozenset({"regret_budget", "floor", "cap", "excluded"})
 
     def cost(self, query: Query[Any]) -> Cost:
-        return design_cost(*self.features.shape)
+        return design.log_det(*self.features.shape)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import WrapValidator, model_validator
 
+from gapweight.schemas.costs import design
 from gapweight.schemas.designs import check_width
 from gapweight.schemas.fields.arrays import Array, Floats, require_shape
 from gapweight.schemas.limits import Cost
@@ -14,7 +15,7 @@ from gapweight.schemas.model import Query
 
 _FEATURES = PairTable(Array((3,)), 1)
 _WORTH_PROBING = 4e9
-"""Less work than this in matrix products is counted in full, so small solves skip the probe."""
+"""Less planning than this is counted in full, so small solves skip the probe."""
 
 
 class LinearMDP(MDPModel):
@@ -67,16 +68,14 @@ class LinearMDP(MDPModel):
         horizon, states, actions, layers, entries = self.sizes
         pairs, loading = states * actions, self.loading_cost()
         rank = min(pairs, self.features.shape[2])
-        plans = 25 * rank  # At each step: two signs, about four slopes and three rounds.
         sparse = isinstance(self.transitions, SparseTransitions)
-        product = min(pairs * states / 6, entries / layers) if sparse else pairs * states / 6
-        if plans * product * horizon**2 / 2 > _WORTH_PROBING and self._has_thin_factors():
-            product = rank * (pairs + states) / 6
-        induction = 60_000 + plans * (product + 5 * pairs)
-        step = 2e6 + plans * (rank * pairs / 4 + 5 * rank**2)
+        products = min(pairs * states, 6 * entries / layers) if sparse else pairs * states
+        planning = design.spanners(horizon, pairs, rank, products)
+        if planning > _WORTH_PROBING and self._has_thin_factors():
+            planning = design.spanners(horizon, pairs, rank, rank * (pairs + states))
         fit = (rank + 10) * (self.features.size + layers * min(pairs * states / 4, rank * entries))
         tries = 2 if query.chosen_strategy == "pc_igw_theory" else 1
-        work = fit + tries * horizon * (step + induction * (horizon + 1) / 2)
+        work = fit + tries * planning
         tables = (1 + horizon * rank) * horizon * states
         listed = tables if "policies" in query.included else 0
         routes = 100 * rank * (horizon * states + 8 * rank) + 1000 * pairs

@@ -8,57 +8,19 @@ design over Y_h = X_h/√(1 + η·gap) under which no Y_h has a leverage above G
 G is the paper's C_opt·d. The least possible is the dimension of the span of the factors.
 """
 
-import math
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from gapweight.solvers import igw
 from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.design.certificate import Excess, Guarantee, whitened
 from gapweight.solvers.design.logdet import Program, maximise
 from gapweight.solvers.design.span import frame, whiten
 
 _TOLERANCE = 1e-7
 _MOST_ETA = 1e100
-
-
-class Guarantee(NamedTuple):
-    """Theorem 7.2, for returns in a range of width R and estimation functions within ±L·R.
-
-    V(p) <= 3/η + α·R at the scale Γ = 3·H³·G·L²·R²·η·C. On policy α = 0 and C = 1. Off policy,
-    each step plays the estimation policy with chance α/H, where α = min(½, 3/(η·R)) and C = 2H/α.
-    """
-
-    horizon: int
-    return_range: float
-    loss_bound: float = 1.0
-    on_policy: bool = True
-
-    def alpha(self, eta: float) -> float:
-        return 0.0 if self.on_policy else 3 / max(eta * self.return_range, 6.0)
-
-    def value(self, eta: float, extra: float = 0.0) -> float:
-        """The bound, with `extra` added. No policy loses more than R."""
-        if eta * self.return_range <= 3:
-            return self.return_range
-        return min(3 / eta + self.alpha(eta) * self.return_range + extra, self.return_range)
-
-    def scale(self, eta: float, leverage: float) -> float:
-        """Γ."""
-        forcing = 1.0 if self.on_policy else 2 * self.horizon / self.alpha(eta)
-        return self._constant(leverage) * eta * forcing
-
-    def eta(self, scale: float, leverage: float) -> float:
-        """The η whose Γ is `scale`."""
-        eta = scale / self._constant(leverage)
-        if not self.on_policy:
-            eta /= 4 * self.horizon
-            eta = min(eta, math.sqrt(6 * eta) / math.sqrt(self.return_range))
-        return eta
-
-    def _constant(self, leverage: float) -> float:
-        size = self.loss_bound * self.return_range
-        return 3 * self.horizon**3 * max(leverage, 1.0) * size * size
 
 
 class Designs(Protocol):
@@ -73,7 +35,7 @@ class Designs(Protocol):
         """G."""
 
 
-D = TypeVar("D", bound=Designs, covariant=True)
+D = TypeVar("D", bound=Designs)
 
 
 class Policies(Protocol[D]):
@@ -86,19 +48,15 @@ class Policies(Protocol[D]):
 
     def design(self, eta: float) -> D: ...
 
+    def excess(self, designs: D, p: Floats, eta: float) -> Excess:
+        """What the certificate needs to know about p, which was made from `designs`."""
+
 
 def weigh(designs: Designs, eta: float) -> Floats:
     """p, from the designs. The greedy policy is the first with a gap of 0."""
-    q, penalties = designs.weights / 2, eta * designs.gaps
+    q = designs.weights / 2
     q[designs.gaps.argmin()] += 0.5
-    lam = 0.5
-    for _ in range(100):  # 1/Σp is concave in λ, so Newton rises to the root.
-        p = q / (lam + penalties)
-        mass = float(p.sum())
-        if mass - 1 < 1e-14:
-            break
-        lam += mass * (mass - 1) / float(p @ (1 / (lam + penalties)))
-    return p / mass
+    return igw.weigh_by_prior(q, designs.gaps, eta)
 
 
 def calibrate(policies: Policies[D], guarantee: Guarantee, scale: float) -> tuple[float, D]:
@@ -148,3 +106,10 @@ class ListedPolicies:
             weights += design.probabilities
             leverage = max(leverage, float(design.leverage.max()))
         return ListedDesigns(weights / len(self.steps), self.gaps, leverage)
+
+    def excess(self, designs: ListedDesigns, p: Floats, eta: float) -> Excess:
+        leverage = np.zeros(len(p))
+        for step in self.steps:
+            white = whitened(step, p, self.deadline)
+            leverage += np.vecdot(white, white)
+        return lambda kappas: np.array([(kappa * leverage - self.gaps).max() for kappa in kappas])

@@ -75,7 +75,7 @@ class LinearBandit:
             design = maximise(program, start, tolerance, self.deadline)
             p = allowed.settle(design.probabilities, self.floor, self.cap)
             recent.append((gamma, p))
-            yield self._certify(p, design.leverage if basis.complete else None, gamma)
+            yield self._certify(p, design.leverage if basis.spanned.all() else None, gamma)
 
     def _predict(self, recent: deque[tuple[float, Floats]], gamma: float) -> Floats:
         """Continue each 1/p as a straight line in γ, as it nearly is in inverse gap weighting."""

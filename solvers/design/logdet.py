@@ -172,5 +172,5 @@ def _support(excess: Floats, room: Floats, leverage: Floats) -> Ints:
     """The points between their bounds, with the most room first, or all that might move."""
     support = (room > 0).nonzero()[0]
     if len(support) > MOST_FACTORED:
-        return ((room > 0) | (excess != 0)).nonzero()[0]
+        return np.flatnonzero((room > 0) | (excess != 0))
     return support[np.argsort(-room[support] * leverage[support], kind="stable")]

@@ -6,8 +6,9 @@ is each action's shortfall. All the directions of one call share each matrix pro
 """
 
 import math
+from collections.abc import Hashable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,8 @@ from scipy.sparse import csr_array
 from gapweight.solvers.compiled import Floats, Ints, kernel
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.design.span import whiten
-from gapweight.solvers.design.spanner import Found, Search
-from gapweight.solvers.mdp.planning import MDP, Plan, occupancy
+from gapweight.solvers.design.spanner import Found, Misfit, Search
+from gapweight.solvers.mdp.planning import MDP, Plan, occupancy, plan
 
 Matrix = Floats | csr_array
 Actions = NDArray[np.int32]
@@ -55,13 +56,16 @@ class MDPPlanner:
         self.arrivals = occupancy(mdp, best.policy, deadline)
         """[H][S]: where the greedy policy acts."""
 
-    def misfit(self, return_range: float) -> float:
-        """Σ_h ε_h, where ε_h bounds how far r_h + P_h·V is from linear, for any values V."""
+    def misfit(self, return_range: float) -> Misfit:
+        """ε_h bounds how far r_h + P_h·V is from linear, for any values V."""
         rewards = self.mdp.rewards.reshape(-1, len(self.features))
         errors = np.abs(rewards - rewards @ self.fit.T @ self.features.T).max(axis=1)
         errors[errors <= _ROUND_OFF * np.abs(rewards).max()] = 0.0
         moves = math.fsum(self._at(h).misfit for h in range(self.horizon - 1))
-        return float(errors.mean()) * self.horizon + return_range * moves
+        widest_gap = self.best.value + plan(self.mdp, -self.mdp.rewards, self.deadline).value
+        return Misfit(
+            float(errors.mean()) * self.horizon + return_range * moves, max(widest_gap, 0.0)
+        )
 
     def greedy(self, step: int) -> Found:
         features = self.arrivals[step] @ self.features[self._greedy_pairs(step)]
@@ -70,6 +74,41 @@ class MDPPlanner:
     def searches(self) -> list[Search]:
         """Leave the greedy policy at the step itself, and then at any step up to it."""
         return [partial(self._search, 1), partial(self._search, self.horizon)]
+
+    def tables(self, policies: list[Hashable]) -> Actions:
+        """[n][H][S] actions."""
+        packed = b"".join(cast(list[bytes], policies))
+        return np.frombuffer(packed, np.int32).reshape(len(policies), *self.table.shape)
+
+    def measured(self, policies: list[Hashable], p: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """An episode shows each state and action that it visits, not only their mean feature."""
+        mass = self.arrivals[0][:, None] * p
+        visits, gaps = np.empty((len(self.features), len(p))), np.zeros(len(p))
+        for h, actions in enumerate(self.tables(policies).transpose(1, 2, 0)):
+            self.deadline.check()
+            if h:
+                mass = self._advance(h - 1, visits)
+            _act(
+                mass,
+                0.0,
+                self.best.shortfalls[h],
+                self.best.policy[h],
+                actions.copy(),
+                visits,
+                gaps,
+            )
+            yield self.features, visits.sum(axis=1)
+
+    def most(self, bonuses: Floats) -> float:
+        shortfalls = np.where(self.mdp.available, self.best.shortfalls, 0.0)
+        gains = np.minimum(bonuses, 1e250).reshape(self.mdp.shape) - shortfalls
+        return plan(self.mdp, gains, self.deadline).value
+
+    def _advance(self, step: int, visits: Floats) -> Floats:
+        """[S][n]: where visits [S·A][n] lead."""
+        for factor in self._at(step).factors:
+            visits = factor.T @ visits
+        return visits
 
     def _search(self, depth: int, step: int, directions: Floats, prices: Floats) -> Found:
         steps = range(max(step + 1 - depth, 0), step + 1)
@@ -110,10 +149,8 @@ class MDPPlanner:
         for h, actions in zip(steps, routes, strict=True):
             self.deadline.check()
             if h > steps.start:
-                mass, factors = visits, self._at(h - 1).factors
-                for factor in factors:
-                    mass = factor.T @ mass
-                least = _LEAST_CHANCE * (len(factors) - 1)
+                mass = self._advance(h - 1, visits)
+                least = _LEAST_CHANCE * (len(self._at(h - 1).factors) - 1)
             _act(mass, least, self.best.shortfalls[h], self.best.policy[h], actions, visits, gaps)
         return visits.T @ self.features, gaps
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapweight.solvers.compiled import Floats, Ints, vector_kernel
+from gapweight.solvers.compiled import Bools, Floats, Ints, vector_kernel
 from gapweight.solvers.deadline import Deadline
 
 _EPSILON = 2.0**-52
@@ -18,8 +18,8 @@ class Frame(NamedTuple):
     """[K][n]. No entry of √weight·point is above 1 in size."""
     pivots: Ints
     """[n] vectors that span all those with weight."""
-    complete: bool
-    """Whether they span the vectors without weight too."""
+    spanned: Bools
+    """[K]: whether they span each vector, as they may not if it has no weight."""
 
 
 def whiten(features: Floats, centred: bool, deadline: Deadline) -> Floats:
@@ -55,7 +55,7 @@ def frame(points: Floats, weights: Floats, deadline: Deadline) -> Frame:
     pivots = triangulate(rotated, weights, noise, deadline)
     rank = len(pivots)
     scale = rotated[pivots, np.arange(rank)] * np.sqrt(weights[pivots])
-    return Frame(rotated[:, :rank] / scale, pivots, not rotated[:, rank:].any())
+    return Frame(rotated[:, :rank] / scale, pivots, np.asarray(~rotated[:, rank:].any(axis=1)))
 
 
 def triangulate(rows: Floats, weights: Floats, noise: Floats, deadline: Deadline) -> Ints:

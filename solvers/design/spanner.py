@@ -11,7 +11,7 @@ either finds a policy with a large coefficient, which joins the spanner, or prov
 """
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -19,6 +19,7 @@ import numpy as np
 from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.design.bilinear import most_eta
+from gapweight.solvers.design.certificate import Excess, whitened
 from gapweight.solvers.design.span import triangulate
 from gapweight.solvers.errors import SolverFailure
 
@@ -65,6 +66,24 @@ class Planner(Protocol):
     def searches(self) -> list[Search]:
         """The last is exact. Any before it are quick guesses, which leave it less to do."""
 
+    def measured(self, policies: list[Hashable], p: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """For each step, the vectors [n][d] along which p measures, and their weights [n]."""
+
+    def most(self, bonuses: Floats) -> float:
+        """A bound on the most that a policy can collect of bonuses [H][n], less its gap.
+
+        Each is earned on meeting one of the vectors measured. Infinite if that cannot be planned.
+        """
+
+
+class Misfit(NamedTuple):
+    """How far an estimate is from the class."""
+
+    error: float
+    """Σ_h ε_h, where its Bellman errors at step h are within ε_h of linear."""
+    widest_gap: float
+    """The gap of its worst policy."""
+
 
 class Spanners(NamedTuple):
     """The distinct policies of the H spanners, with the greedy one first."""
@@ -73,6 +92,8 @@ class Spanners(NamedTuple):
     weights: Floats
     gaps: Floats
     leverage: float
+    edges: list[Floats]
+    """For each step, its members' C·Y [r][d]. Any Y is a sum of these, each times -1 to 1."""
 
 
 class _Reach(NamedTuple):
@@ -85,8 +106,9 @@ class _Reach(NamedTuple):
 class PlannedPolicies:
     """Spanners from a planner, at any η."""
 
-    def __init__(self, planner: Planner, deadline: Deadline) -> None:
+    def __init__(self, planner: Planner, deadline: Deadline, misfit: Misfit | None = None) -> None:
         self.planner, self.deadline = planner, deadline
+        self.misfit = misfit or Misfit(0.0, 0.0)
         self.steps = [self._reach(step) for step in range(planner.horizon)]
         self.largest_gap = max(float(reach.seeds.gaps.max()) for reach in self.steps)
         self.most_eta = most_eta(self.largest_gap, 1 / _ROUND_OFF)
@@ -94,17 +116,50 @@ class PlannedPolicies:
 
     def design(self, eta: float) -> Spanners:
         greedy = self.planner.greedy(0).policy(0)
-        weights, gaps, leverage = {greedy: 0.0}, {greedy: 0.0}, 0.0
+        weights, gaps, leverage, edges = {greedy: 0.0}, {greedy: 0.0}, 0.0, []
         for step, reach in enumerate(self.steps):
             rank = reach.axes.shape[1]
             members, bounds = self._spanner(step, eta) if rank else (reach.seeds, np.zeros(0))
             leverage = max(leverage, rank * float(bounds @ bounds))
+            edges.append(_shrunk(members, eta)[:rank] * bounds[:, None])
             for index, gap in enumerate(members.gaps.tolist()):
                 policy = members.policy(index)
                 weights[policy] = weights.get(policy, 0.0) + 1 / len(members.gaps)
                 gaps.setdefault(policy, gap)
         mean = np.array(list(weights.values())) / len(self.steps)
-        return Spanners(list(weights), mean, np.array(list(gaps.values())), leverage)
+        return Spanners(list(weights), mean, np.array(list(gaps.values())), leverage, edges)
+
+    def excess(self, designs: Spanners, p: Floats, eta: float) -> Excess:
+        """The lesser of two bounds on a policy's leverage at step h.
+
+        By the spanner it is at most a_h·t, where t = 1 + η·gap. By convexity it is at most the mean
+        leverage of the vectors that the policy meets, which can be planned for.
+
+        A misfit is paid once along the truth's best policy, and once in what p measures,
+        magnified by the root of the leverage. That sum is concave in t.
+        """
+        reaches, leverages = [], []
+        measured = self.planner.measured(designs.policies, p)
+        for edges, (vectors, weights) in zip(designs.edges, measured, strict=True):
+            points, weights = np.vstack((edges, vectors)), np.append(np.zeros(len(edges)), weights)
+            edges, vectors = np.split(whitened(points, weights, self.deadline), [len(edges)])
+            reaches.append(
+                min(np.abs(edges @ edges.T).sum(), 2 * len(self.steps) * designs.leverage)
+            )
+            leverages.append(np.vecdot(vectors, vectors))
+        error, widest_gap = self.misfit
+        reach, magnified = sum(reaches), error * math.sqrt(max(reaches))
+
+        def bound(kappas: Floats) -> Floats:
+            slack = 1 / eta - kappas * reach
+            root = np.clip(magnified / (2 * slack), 1, math.sqrt(1 + eta * widest_gap))
+            worst = kappas * reach + slack * (1 - root * root) + magnified * root + error
+            planned = [
+                np.inf if error else self.planner.most(k * np.array(leverages)) for k in kappas
+            ]
+            return np.asarray(np.fmin(np.where(slack > 0, worst, np.inf), planned))
+
+        return bound
 
     def _reach(self, step: int) -> _Reach:
         """Plan along the directions that no policy found so far has, until none has any."""

@@ -3,7 +3,7 @@ import pytest
 
 import gapweight
 from gapweight import decide_with_oracle
-from tests.solvers.design.episodes import assert_explores, random_linear_world
+from tests.solvers.design.episodes import assert_explores, random_linear_world, within_theorem
 
 
 def search(values, factors):
@@ -39,7 +39,7 @@ def test_an_oracle_of_ones_own_explores_for_every_policy(gamma, strategy):
     assert len(set(found.policies)) == len(found.policies)
     assert np.array_equal(decision.gaps, gaps[found.policies])
     assert decision.optimal_value == values.max()
-    assert decision.certificate.value == min(3 / decision.eta, 1)
+    assert within_theorem(decision)
 
 
 @pytest.mark.parametrize("eta", [0.1, 30, 1e6])

@@ -98,3 +98,8 @@ def assert_explores(decision, played, factors, gaps):
         bound = 2 * horizon * reached * (1 + decision.eta * gaps)
         assert ((mixtures**2).sum(axis=1) <= bound * (1 + 1e-6)).all()
     return reached
+
+
+def within_theorem(decision):
+    """Whether the value is between what the estimate itself loses and Theorem 7.2's bound."""
+    return decision.expected_gap <= decision.certificate.value <= min(3 / decision.eta, 1)
