@@ -56,9 +56,9 @@ def _share_of_matmul(model: mdps.Model, ours: float) -> str:
     """The multiply-adds that the sweeps really do, over the time of the whole call."""
     typed = TabularMDP(**model)
     solver = DynamicCovers(load_mdp(typed, 1.0), Deadline())
-    work, routes = sweep.new_work(*solver.mdp.shape), greedy_routes(solver.land)
+    work, routes = sweep.idle_lanes(*solver.mdp.shape), greedy_routes(solver.baseline)
     base = 2 * typed.sizes.triples / GAMMA
-    sweep.improve(solver.terrain, work, base, solver.targets, routes, 10**9)
+    sweep.improve(solver.inputs, work, base, solver.targets, routes, 10**9)
     rate, square = 2 * WIDTH * work.tally[sweep.READ] / ours, np.ones((1000, 1000))
     peak = 2e9 / seconds(lambda: square @ square, 0.5)
     return f"{rate / 1e9:.1f} GFLOP/s, {rate / peak:.0%} of this machine's matrix-multiply rate"

@@ -7,14 +7,20 @@ import numpy as np
 from numpy.random import Generator
 
 from gapweight.client.estimators.base import numbers, table
-from gapweight.client.simulation.environments import Arms, Episodes, Logistic, Member, Problem
+from gapweight.client.simulation.environments import (
+    Environment,
+    Episodes,
+    FixedArms,
+    Logistic,
+    Member,
+)
 from gapweight.mdp.load import load_mdp
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Floats
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.model import Query
 
-Maker = Callable[[Generator], Problem]
+Maker = Callable[[Generator], Environment]
 """Draws the problem for one run."""
 
 
@@ -57,8 +63,8 @@ def _finite(rng: Generator) -> Member:
 
 
 BUILT_IN: dict[str, Maker] = {
-    "bernoulli": lambda rng: Arms(rng.uniform(0.02, 0.2, 5)),
-    "revenue": lambda rng: Arms(rng.uniform(40, 60, 5), np.full(5, 25.0)),
+    "bernoulli": lambda rng: FixedArms(rng.uniform(0.02, 0.2, 5)),
+    "revenue": lambda rng: FixedArms(rng.uniform(40, 60, 5), np.full(5, 25.0)),
     "contextual": lambda rng: Logistic(rng.normal(0, 0.7, (5, 6))),
     "finite": _finite,
     "riverswim": lambda rng: river_swim(),
@@ -90,7 +96,7 @@ def from_query(query: Query[Any], scope: Scope, noise: float | None) -> Maker:
     return _members(model, query.sign, scope)
 
 
-def _arms(model: Any, sign: float, scope: Scope, noise: float | None) -> Arms:
+def _arms(model: Any, sign: float, scope: Scope, noise: float | None) -> FixedArms:
     features, variances = getattr(model, "features", None), getattr(model, "variances", None)
     means = features @ model.theta if model.means is None else model.means
     deviations = None if variances is None else np.sqrt(variances)
@@ -99,7 +105,7 @@ def _arms(model: Any, sign: float, scope: Scope, noise: float | None) -> Arms:
     if deviations is None and not ((means >= 0) & (means <= 1)).all():
         message = "is needed, as the means are not all rates from 0 to 1"
         raise InvalidRequest.at(("noise",), message, "missing")
-    return Arms(means, deviations, model.ids, features, sign, scope)
+    return FixedArms(means, deviations, model.ids, features, sign, scope)
 
 
 def _members(model: Any, sign: float, scope: Scope) -> Maker:

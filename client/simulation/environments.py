@@ -32,7 +32,7 @@ class Round(NamedTuple):
     """What choosing at random would have given up."""
 
 
-class Problem(Protocol):
+class Environment(Protocol):
     def estimator(self) -> Estimator:
         """A new estimator that suits it, and knows nothing of the truth."""
 
@@ -41,7 +41,7 @@ class Problem(Protocol):
 
 
 @dataclass(frozen=True)
-class Arms:
+class FixedArms:
     """Rewards with means [K]: 0 or 1, or normal given their standard `deviations` [K]."""
 
     means: Floats
@@ -67,6 +67,9 @@ class Arms:
         else:
             reward = self.sign * rng.normal(self.means[arm], self.deviations[arm])
         return _round(decision, reward, self.sign * self.means, self.scope)
+
+
+Arms = FixedArms
 
 
 @dataclass(frozen=True)

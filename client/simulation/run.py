@@ -11,7 +11,7 @@ from gapweight.client.estimators.base import table
 from gapweight.client.learner import Learner
 from gapweight.client.records.log import PathLike
 from gapweight.client.simulation.catalogue import Maker
-from gapweight.client.simulation.environments import Problem, Round
+from gapweight.client.simulation.environments import Environment, Round
 from gapweight.schemas.fields.arrays import Floats, Ints
 
 _POINTS = 200
@@ -43,7 +43,7 @@ class Regret:
         return np.asarray(np.percentile(self.runs, percent, axis=0))
 
 
-def play(problem: Problem, learner: Learner, rounds: int, rng: Generator) -> Iterator[Round]:
+def play(problem: Environment, learner: Learner, rounds: int, rng: Generator) -> Iterator[Round]:
     """Each round, just before the learner hears its outcome."""
     for _ in range(rounds):
         played = problem.play(learner.decide, rng)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gapweight.mdp.load import by_step, load_mdp
+from gapweight.mdp.load import by_step, fits_return_range, load_mdp
 from gapweight.problem import Fields, Problem, Solution
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.guardrails import Scope
@@ -16,13 +16,14 @@ from gapweight.solvers import igw
 from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.mdp.cost_limit import Limit, LimitTooLow, restate
-from gapweight.solvers.mdp.planning import MDP, plan
+from gapweight.solvers.mdp.planning import MDP
+from gapweight.solvers.pc_igw import certificate
 from gapweight.solvers.pc_igw.budget import BudgetSearch
-from gapweight.solvers.pc_igw.cover import Cover, Covers, detours
+from gapweight.solvers.pc_igw.cover import CoverSolver, PolicyCover, detours
 from gapweight.solvers.pc_igw.dp import DynamicCovers
 
 
-class PolicyCover(Problem[TabularMDP]):
+class PolicyCoverProblem(Problem[TabularMDP]):
     """PC-IGW, by either solver."""
 
     budget_tolerance = 0.01
@@ -31,7 +32,7 @@ class PolicyCover(Problem[TabularMDP]):
         self.query, self.model, self.deadline = query, query.model, deadline
         self.mdp = load_mdp(query.model, query.sign)
         self.solver = _solver(query, self.mdp, deadline)
-        self.gamma_per_eta = query.model.gamma_per_eta(query.chosen_strategy)
+        self.gamma_per_eta = gamma_per_eta(query)
 
     def solve(self, gamma: float) -> Solution:
         return self._weigh(gamma, self.solver.cover(self._base(gamma)))
@@ -58,16 +59,16 @@ class PolicyCover(Problem[TabularMDP]):
 
     @cached_property
     def _detours(self) -> Floats:
-        return detours(self.solver.land)
+        return detours(self.solver.baseline)
 
     def _base(self, gamma: float) -> float:
         """2HSA/η, kept clear of overflow."""
         return min(max(2 * self.model.sizes.triples * self.gamma_per_eta / gamma, 1e-300), 1e300)
 
-    def _weigh(self, gamma: float, cover: Cover) -> Solution:
+    def _weigh(self, gamma: float, cover: PolicyCover) -> Solution:
         eta = gamma / self.gamma_per_eta
         p = igw.weigh(cover.gaps, eta)
-        value, certified = self._certificate(gamma)
+        value, certified = self._certificate(gamma, cover, p)
         table = "policy" if self.model.cost_limit is None else "action_probabilities"
         return Solution(
             probabilities=p,
@@ -81,24 +82,26 @@ class PolicyCover(Problem[TabularMDP]):
             choice_fields=lambda index: {table: cover.policies(np.array([index]))[0]},
         )
 
-    def _certificate(self, gamma: float) -> tuple[float | None, float]:
-        """min(R, 95·H³·S·A·R²/Γ), and the Γ = 21·H²·R²·η at which it holds."""
+    def _certificate(
+        self, gamma: float, cover: PolicyCover, p: Floats
+    ) -> tuple[float | None, float]:
+        """The bound, and the Γ at which it holds."""
         width = self.model.return_range
-        certified = gamma * (self.model.gamma_per_eta("pc_igw_theory") / self.gamma_per_eta)
-        if width is None or self.model.cost_limit is not None or certified == math.inf:
+        if width is None or self.model.cost_limit is not None:
+            return None, gamma
+        scale = certificate.gamma_per_eta(self.model.horizon, width)
+        if (certified := gamma * (scale / self.gamma_per_eta)) == math.inf:
             return None, gamma
         if not self._fits_range:
             return width, certified
-        bound = 95 * self.model.sizes.triples * (self.model.horizon * width) ** 2 / certified
-        return min(width, bound), certified
+        eta = gamma / self.gamma_per_eta
+        return certificate.worst_case(cover, p, self._base(gamma), eta, width), certified
 
     @cached_property
     def _fits_range(self) -> bool:
-        """The proof needs an estimate in the class, so no two of its policies differ by over R."""
-        worst = -plan(self.mdp, -self.mdp.rewards, self.deadline).value
-        return self.solver.value - worst <= (self.model.return_range or 0.0) * (1 + 1e-9)
+        return fits_return_range(self.model, self.mdp, self.deadline)
 
-    def _reply_fields(self, cover: Cover) -> Fields:
+    def _reply_fields(self, cover: PolicyCover) -> Fields:
         fields: Fields = {
             "gaps": cover.gaps,
             "optimal_value": self.query.sign * self.solver.value + 0.0,
@@ -111,7 +114,14 @@ class PolicyCover(Problem[TabularMDP]):
         return fields
 
 
-def _solver(query: Query[TabularMDP], mdp: MDP, deadline: Deadline) -> Covers:
+def gamma_per_eta(query: Query[TabularMDP]) -> float:
+    """`pc_igw` takes η = γ, and `pc_igw_theory` the η that is certified at γ."""
+    if query.chosen_strategy == "pc_igw":
+        return 1.0
+    return certificate.gamma_per_eta(query.model.horizon, query.model.return_range or 1.0)
+
+
+def _solver(query: Query[TabularMDP], mdp: MDP, deadline: Deadline) -> CoverSolver:
     """Pyomo and HiGHS load only for a request that needs them."""
     if query.model.cost_limit is not None:
         from gapweight.solvers.pc_igw.limited import LimitedCovers
@@ -135,4 +145,4 @@ def load_limit(model: TabularMDP, mdp: MDP, deadline: Deadline) -> Limit:
         raise InvalidRequest.at(("model", "cost_limit"), message) from None
 
 
-prepare = PolicyCover
+prepare = PolicyCoverProblem

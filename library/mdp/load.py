@@ -6,8 +6,9 @@ import numpy as np
 
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Bools, Floats, Ints, require
-from gapweight.schemas.mdp.model import SUM_TOLERANCE, MDPModel, Sizes, SparseTransitions
-from gapweight.solvers.mdp import transitions
+from gapweight.schemas.mdp.model import SUM_TOLERANCE, Dimensions, MDPModel, SparseTransitions
+from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.mdp import returns, transitions
 from gapweight.solvers.mdp.planning import MDP
 
 _TRANSITIONS = ("model", "transitions")
@@ -36,6 +37,22 @@ def load_mdp(model: MDPModel, sign: float) -> MDP:
     return MDP(model.horizon, _initial(model), available, sign * by_step(rewards, available), *rows)
 
 
+def fits_return_range(model: MDPModel, mdp: MDP, deadline: Deadline) -> bool:
+    """Whether the returns of all the estimate's paths lie in a range of width `return_range`.
+
+    `mdp` is the model as loaded, with either sign. A certificate's proof needs this.
+    """
+    moves, payments = model.transitions, None
+    if isinstance(moves, SparseTransitions) and moves.reward is not None:
+        row, kept = _entry_rows(moves, model.sizes, mdp.available)
+        order = np.flatnonzero(kept & (moves.probability > 0))
+        order = order[np.argsort(row[order], kind="stable")]
+        starts = row[order].searchsorted(np.arange(len(mdp.starts)))
+        nexts = moves.next[order].astype(np.uint32)
+        payments = returns.Payments(starts, nexts, moves.reward[order])
+    return returns.fits(mdp, payments, model.return_range or 0.0, deadline)
+
+
 def by_step(table: Floats, available: Bools) -> Floats:
     """A table shaped like rewards as [1][S][A] or [H][S][A], with 0 for unavailable actions."""
     return table.reshape(-1, *available.shape) * available
@@ -60,7 +77,9 @@ def _initial(model: MDPModel) -> Floats:
     return initial
 
 
-def _entry_rows(moves: SparseTransitions, sizes: Sizes, available: Bools) -> tuple[Ints, Bools]:
+def _entry_rows(
+    moves: SparseTransitions, sizes: Dimensions, available: Bools
+) -> tuple[Ints, Bools]:
     """The row of each entry, and whether it is read."""
     pair = moves.state * sizes.actions + moves.action
     return pair if moves.step is None else moves.step * available.size + pair, available.take(pair)

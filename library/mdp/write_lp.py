@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gapweight.kinds.tabular_mdp import load_limit
+from gapweight.kinds.tabular_mdp import gamma_per_eta, load_limit
 from gapweight.mdp.load import load_mdp
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
@@ -50,7 +50,7 @@ def write_lp(
     else:
         gaps = LimitedGaps(mdp, load_limit(tabular, mdp, deadline), deadline)
         losses, unit, cost = gaps.losses, gaps.unit, gaps.cost
-    weight = unit * gamma / tabular.gamma_per_eta(query.chosen_strategy) / (2 * usable.size)
+    weight = unit * gamma / gamma_per_eta(query) / (2 * usable.size)
     cost = cost and cost._replace(price=weight * cost.price)
     write(state(mdp, usable, weight * losses, 1.0, cost, deadline), target, os.fspath(path))
 

@@ -83,10 +83,6 @@ class TabularMDP(MDPModel):
         """`dp` or `lp`, with `auto` resolved."""
         return "lp" if query.solver == "lp" or self.cost_limit is not None else "dp"
 
-    def gamma_per_eta(self, strategy: str) -> float:
-        """Proposition 5.6 certifies a weight of η at γ = 21·H²·R²·η. `pc_igw` takes η = γ."""
-        return 1.0 if strategy == "pc_igw" else 21 * (self.horizon * (self.return_range or 1)) ** 2
-
     def cost(self, query: Query[Any]) -> Cost:
         """Routes are costed with nothing pruned, which slow mixing or tied actions can cause."""
         horizon, states, actions = self.sizes[:3]

@@ -69,7 +69,7 @@ def _read_transitions(value: Any, union: Any, info: ValidationInfo) -> Any:
         raise refusal(error, SparseTransitions) from None
 
 
-class Sizes(NamedTuple):
+class Dimensions(NamedTuple):
     """H, S and A, and how many transitions there are."""
 
     horizon: int
@@ -106,9 +106,9 @@ class MDPModel(Model):
     """The width of the range that an episode's realised return can fall in."""
 
     @property
-    def sizes(self) -> Sizes:
+    def sizes(self) -> Dimensions:
         states, actions, by_step, entries = self._counts
-        return Sizes(self.horizon, states, actions, self.horizon if by_step else 1, entries)
+        return Dimensions(self.horizon, states, actions, self.horizon if by_step else 1, entries)
 
     @cached_property
     def _counts(self) -> tuple[int, int, bool, int]:

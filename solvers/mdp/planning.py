@@ -1,6 +1,5 @@
 """A finite-horizon MDP, its best policy for any rewards, and where a policy goes."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +66,7 @@ def plan(mdp: MDP, rewards: Floats, deadline: Deadline) -> Plan:
     """Backward induction for `rewards` [1][S][A] or [H][S][A], which must be C-contiguous."""
     policy, shortfalls = np.zeros(mdp.shape[:2], np.int64), np.empty(mdp.shape)
     values = np.zeros(len(mdp.initial))
-    for first, stop in reversed(list(_stretches(mdp))):
+    for first, stop in reversed(stretches(mdp)):
         deadline.check()
         _induct(mdp, rewards, first, stop, values, policy, shortfalls)
     return Plan(float((mdp.initial * values).sum()), policy, shortfalls)
@@ -90,7 +89,7 @@ def as_randomised(policy: Ints, actions: int) -> Floats:
 def visits(mdp: MDP, policy: Floats, deadline: Deadline) -> Floats:
     """[H][S][A]: the chance of each triple under a randomised `policy` [H][S][A]."""
     result, arriving = np.zeros(mdp.shape), mdp.initial.copy()
-    for first, stop in _stretches(mdp):
+    for first, stop in stretches(mdp):
         deadline.check()
         _advance(mdp, policy, first, stop, arriving, result)
     return result
@@ -107,17 +106,16 @@ def reachable(mdp: MDP, deadline: Deadline) -> Bools:
     """[H][S]: whether some policy has a chance of acting in each state at each step."""
     result = np.zeros((mdp.horizon + 1, len(mdp.initial)), np.bool_)
     result[0] = mdp.initial > 0
-    for first, stop in _stretches(mdp):
+    for first, stop in stretches(mdp):
         deadline.check()
         _spread(mdp, first, stop, result)
     return result[:-1] & mdp.available.any(1)
 
 
-def _stretches(mdp: MDP) -> Iterator[tuple[int, int]]:
+def stretches(mdp: MDP) -> list[tuple[int, int]]:
     """Runs of steps that are short enough to go between two checks of a deadline."""
     length = max(_ENTRIES_BETWEEN_CHECKS // mdp.step_work, 1)
-    for first in range(0, mdp.horizon, length):
-        yield first, min(first + length, mdp.horizon)
+    return [(first, min(first + length, mdp.horizon)) for first in range(0, mdp.horizon, length)]
 
 
 @vector_kernel

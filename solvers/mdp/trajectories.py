@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gapweight.solvers.compiled import Floats
+from gapweight.solvers.mdp.matrices import layer_matrix
 from gapweight.solvers.mdp.planning import MDP
 
 
@@ -51,7 +52,4 @@ def _total(
 
 def _kernels(mdp: MDP) -> list[csr_array]:
     """Each layer's transitions, as [S·A][S]."""
-    pairs, used = mdp.available.size, mdp.starts[-1]
-    entries = mdp.chances[:used], mdp.nexts[:used].astype(np.int64), mdp.starts
-    whole = csr_array(entries, shape=(mdp.layers * pairs, len(mdp.initial)))
-    return [whole[h * pairs : (h + 1) * pairs] for h in range(mdp.layers)]
+    return [layer_matrix(mdp, step) for step in range(mdp.layers)]

@@ -8,7 +8,7 @@ from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
 from gapweight.solvers.mdp.planning import States
 
 
-class Rows(NamedTuple):
+class CompressedRows(NamedTuple):
     """The arrays of an `MDP`, with no zero or repeated entry."""
 
     starts: Ints
@@ -16,7 +16,7 @@ class Rows(NamedTuple):
     chances: Floats
 
 
-def from_dense(table: Floats, read: Bools, entries: int) -> Rows:
+def from_dense(table: Floats, read: Bools, entries: int) -> CompressedRows:
     """The rows of `table` [layers·S·A][S], which has at most `entries` that are not 0.
 
     Rows whose state and action are not in `read` [S·A] are left empty.
@@ -24,14 +24,14 @@ def from_dense(table: Floats, read: Bools, entries: int) -> Rows:
     return _trimmed(_compress(table, read, entries))
 
 
-def from_entries(row: Ints, state: Ints, chance: Floats, rows: int, states: int) -> Rows:
+def from_entries(row: Ints, state: Ints, chance: Floats, rows: int, states: int) -> CompressedRows:
     """The sum of entries that each give a row, a next state and a chance."""
     order = np.argsort(row * states + state, kind="stable")
     return _trimmed(_merge(row, state, chance, order, rows))
 
 
 @kernel
-def normalise(rows: Rows, read: Bools, tolerance: float) -> int:
+def normalise(rows: CompressedRows, read: Bools, tolerance: float) -> int:
     """Scale each row that is read to sum to 1, or stop at the first that is no distribution.
 
     Returns that row, which is left as it was, or -1.
@@ -51,9 +51,9 @@ def normalise(rows: Rows, read: Bools, tolerance: float) -> int:
     return -1
 
 
-def _trimmed(arrays: tuple[Ints, States, Floats]) -> Rows:
+def _trimmed(arrays: tuple[Ints, States, Floats]) -> CompressedRows:
     starts, nexts, chances = arrays
-    return Rows(starts, nexts[: starts[-1]], chances[: starts[-1]])
+    return CompressedRows(starts, nexts[: starts[-1]], chances[: starts[-1]])
 
 
 @kernel

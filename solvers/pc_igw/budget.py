@@ -34,9 +34,9 @@ class BudgetSearch(NamedTuple):
         """
         start, rough = 0.85 * self.greedy_product / self._aim(), {}
         if sketch is not None:
-            rough = self._replace(tolerance=_SKETCH_TOLERANCE)._home(sketch, start, {})
+            rough = self._replace(tolerance=_SKETCH_TOLERANCE)._interpolate(sketch, start, {})
             start = next(reversed(rough))
-        gaps = self._home(trial, start, rough)
+        gaps = self._interpolate(trial, start, rough)
         last, (low, high) = next(reversed(gaps)), self._bracket(gaps)
         if self._meets(last, gaps[last]):
             return last
@@ -49,7 +49,7 @@ class BudgetSearch(NamedTuple):
         start = low if low in gaps else high
         return find_crossing(gap_at, self.budget, start, (low, high), self.tolerance)
 
-    def _home(self, trial: GapAt, start: float, rough: Trials) -> Trials:
+    def _interpolate(self, trial: GapAt, start: float, rough: Trials) -> Trials:
         """Each guess and its gap, in order, until one meets the budget or they run out."""
         gaps: Trials = {}
         gamma = min(max(start, self.span[0]), self.span[1])

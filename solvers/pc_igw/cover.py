@@ -22,7 +22,7 @@ SHORT = 1e-11
 """A solution from HiGHS is replaced where its ratio is this far, relatively, below the best."""
 
 
-class Cover(NamedTuple):
+class PolicyCover(NamedTuple):
     """The n distinct policies of a cover, with the greedy one first."""
 
     gaps: Floats
@@ -35,7 +35,7 @@ class Cover(NamedTuple):
     """Builds the tables of the policies with these indices."""
 
 
-class Survey(NamedTuple):
+class Baseline(NamedTuple):
     """What the search for routes needs to know of an MDP, whatever η is."""
 
     best: Plan
@@ -47,17 +47,17 @@ class Survey(NamedTuple):
     """[H][S][A]: 64 scrambled bits for each action but the greedy one, which has 0."""
 
 
-class Covers(Protocol):
+class CoverSolver(Protocol):
     """A solver, prepared for one MDP."""
 
-    land: Survey
+    baseline: Baseline
     value: float
     """The best expected return, which gaps are measured from."""
 
-    def cover(self, base: float) -> Cover:
+    def cover(self, base: float) -> PolicyCover:
         """The cover whose policies have the most d_h(s, a)/(base + gap)."""
 
-    def covers(self, bases: list[float]) -> Iterator[Cover]:
+    def covers(self, bases: list[float]) -> Iterator[PolicyCover]:
         """The cover at each of `bases`, which are in order."""
 
 
@@ -81,31 +81,34 @@ class Routes(NamedTuple):
         return Routes(*(np.where(keep, *pair) for pair in zip(self, other, strict=True)))
 
 
-def survey(mdp: MDP, deadline: Deadline) -> Survey:
+def find_baseline(mdp: MDP, deadline: Deadline) -> Baseline:
     best = plan(mdp, mdp.rewards, deadline)
     codes = _codes(best.policy, mdp.shape[2])
-    return Survey(best, reachable(mdp, deadline), occupancy(mdp, best.policy, deadline), codes)
+    return Baseline(best, reachable(mdp, deadline), occupancy(mdp, best.policy, deadline), codes)
 
 
-def greedy_routes(land: Survey) -> Routes:
+def greedy_routes(baseline: Baseline) -> Routes:
     """The greedy policy as the route to every target."""
-    count = land.occupancy.size
+    count = baseline.occupancy.size
     price = np.full(count, np.inf)
-    return Routes(land.occupancy.flatten(), np.zeros(count), np.zeros(count, np.uint64), price)
+    return Routes(baseline.occupancy.flatten(), np.zeros(count), np.zeros(count, np.uint64), price)
 
 
-def cover_of(land: Survey, routes: Routes, tables: Callable[[Ints], Ints]) -> Cover:
+def cover_of(baseline: Baseline, routes: Routes, tables: Callable[[Ints], Ints]) -> PolicyCover:
     """Follow each route by each action, and merge equal policies.
 
     `tables` builds the [H][S] actions of the routes to the targets given.
     """
-    actions = land.codes.shape[2]
-    shortfalls, codes = land.best.shortfalls.reshape(-1, actions), land.codes.reshape(-1, actions)
+    actions = baseline.codes.shape[2]
+    shortfalls, codes = (
+        baseline.best.shortfalls.reshape(-1, actions),
+        baseline.codes.reshape(-1, actions),
+    )
     member, gaps, owners = _merge(routes, shortfalls, codes)
 
     def policies(indices: Ints) -> Ints:
-        result = np.empty((len(indices), *land.occupancy.shape), np.int64)
-        result[indices == 0] = land.best.policy
+        result = np.empty((len(indices), *baseline.occupancy.shape), np.int64)
+        result[indices == 0] = baseline.best.policy
         if len(others := indices.nonzero()[0]):
             targets, last = np.divmod(owners[indices[others]], actions)
             result[others] = tables(targets)
@@ -113,14 +116,14 @@ def cover_of(land: Survey, routes: Routes, tables: Callable[[Ints], Ints]) -> Co
         return result
 
     def visits() -> Floats:
-        return np.where(member >= 0, routes.reach[:, None], 0.0).reshape(land.codes.shape)
+        return np.where(member >= 0, routes.reach[:, None], 0.0).reshape(baseline.codes.shape)
 
-    return Cover(gaps, member.reshape(land.codes.shape), visits, policies)
+    return PolicyCover(gaps, member.reshape(baseline.codes.shape), visits, policies)
 
 
-def detours(land: Survey) -> Floats:
+def detours(baseline: Baseline) -> Floats:
     """Every Δ above 0 that a policy can incur. A cover has about one costly policy for each."""
-    shortfalls = land.best.shortfalls[land.reachable]
+    shortfalls = baseline.best.shortfalls[baseline.reachable]
     return np.extract((shortfalls > 0) & (shortfalls < np.inf), shortfalls)
 
 

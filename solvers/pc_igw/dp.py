@@ -12,7 +12,13 @@ from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.mdp.planning import MDP, States
 from gapweight.solvers.pc_igw import sweep
-from gapweight.solvers.pc_igw.cover import Cover, Routes, cover_of, greedy_routes, survey
+from gapweight.solvers.pc_igw.cover import (
+    PolicyCover,
+    Routes,
+    cover_of,
+    find_baseline,
+    greedy_routes,
+)
 
 _SAMPLE = 2 * WIDTH
 _BLOCK_STEPS, _BLOCK_STATES = 64, 64
@@ -24,23 +30,29 @@ class DynamicCovers:
 
     def __init__(self, mdp: MDP, deadline: Deadline) -> None:
         self.mdp, self.deadline = mdp, deadline
-        self.land = land = survey(mdp, deadline)
-        self.value, shortfalls = land.best.value, land.best.shortfalls
-        self.terrain = sweep.Terrain(
+        self.baseline = baseline = find_baseline(mdp, deadline)
+        self.value, shortfalls = baseline.best.value, baseline.best.shortfalls
+        self.inputs = sweep.SweepInputs(
             *(mdp.starts, mdp.nexts, mdp.chances, *_columns(mdp)),
-            *(land.best.policy, shortfalls, land.reachable, land.occupancy, land.codes),
-            _least(shortfalls, land.best.policy, land.reachable),
+            *(
+                baseline.best.policy,
+                shortfalls,
+                baseline.reachable,
+                baseline.occupancy,
+                baseline.codes,
+            ),
+            _least(shortfalls, baseline.best.policy, baseline.reachable),
             not mdp.available.any(1).all(),
         )
-        self.targets = land.reachable[1:].reshape(-1).nonzero()[0] + len(mdp.initial)
+        self.targets = baseline.reachable[1:].reshape(-1).nonzero()[0] + len(mdp.initial)
         """Those with a route to find: no choice is made before step 0."""
         self.rounds = max(_ENTRIES_BETWEEN_CHECKS // (mdp.horizon * mdp.step_work), 1)
         """How many go between two checks of the deadline."""
 
-    def cover(self, base: float) -> Cover:
+    def cover(self, base: float) -> PolicyCover:
         return self.assemble(self.routes(base))
 
-    def covers(self, bases: list[float]) -> Iterator[Cover]:
+    def covers(self, bases: list[float]) -> Iterator[PolicyCover]:
         """A route that is best at two bases is best between them.
 
         So solve at the ends, then halve the list, and look again only at the targets whose routes
@@ -67,7 +79,7 @@ class DynamicCovers:
 
     def sketch(self, base: float) -> Floats:
         """Rough gaps of the cover: those for a sample of targets, each standing for several."""
-        routes, count = greedy_routes(self.land), len(self.targets) // _SAMPLE
+        routes, count = greedy_routes(self.baseline), len(self.targets) // _SAMPLE
         spread = np.arange(_SAMPLE) * count + np.arange(_SAMPLE) ** 2 % count
         sample = self.targets[spread]
         self.improve(routes, base, sample)
@@ -82,7 +94,7 @@ class DynamicCovers:
         return len(self.targets) >= 20 * _SAMPLE
 
     def routes(self, base: float) -> Routes:
-        routes = greedy_routes(self.land)
+        routes = greedy_routes(self.baseline)
         self.improve(routes, base, self.targets)
         return routes
 
@@ -90,23 +102,23 @@ class DynamicCovers:
         """Replace the routes to `targets` by the best ones. Threads do not change the result."""
 
         def settle(queue: Ints) -> None:
-            work = sweep.new_work(*self.mdp.shape)
-            while not sweep.improve(self.terrain, work, base, queue, routes, self.rounds):
+            lanes = sweep.idle_lanes(*self.mdp.shape)
+            while not sweep.improve(self.inputs, lanes, base, queue, routes, self.rounds):
                 self.deadline.check()
 
         share(settle, self._queues(targets), self.deadline)
 
-    def assemble(self, routes: Routes) -> Cover:
-        return cover_of(self.land, routes, partial(self.tables, routes))
+    def assemble(self, routes: Routes) -> PolicyCover:
+        return cover_of(self.baseline, routes, partial(self.tables, routes))
 
     def tables(self, routes: Routes, targets: Ints) -> Ints:
         """[N][H][S]: the actions of the routes to `targets` [N]."""
-        greedy, length = self.land.best.policy, self.rounds * WIDTH
+        greedy, length = self.baseline.best.policy, self.rounds * WIDTH
         tables = np.repeat(greedy.reshape(1, -1), len(targets), 0)
 
         def rebuild(start: int) -> None:
-            work, part = sweep.new_work(*self.mdp.shape), slice(start, start + length)
-            sweep.rebuild(self.terrain, work, targets[part], routes.price, tables[part])
+            lanes, part = sweep.idle_lanes(*self.mdp.shape), slice(start, start + length)
+            sweep.rebuild(self.inputs, lanes, targets[part], routes.price, tables[part])
 
         share(rebuild, range(0, len(targets), length), self.deadline)
         return tables.reshape(-1, *greedy.shape)
@@ -128,7 +140,7 @@ class DynamicCovers:
 
 @kernel
 def _columns(mdp: MDP) -> tuple[Ints, States, Floats]:
-    """The transitions by next state, as `Terrain` holds them."""
+    """The transitions by next state, as `SweepInputs` holds them."""
     _, _, available, _, starts, nexts, chances = mdp
     states, size = len(available), available.size
     layers = (len(starts) - 1) // size

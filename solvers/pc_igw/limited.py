@@ -8,7 +8,7 @@ from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.mdp.cost_limit import Limit, best_within, total
 from gapweight.solvers.mdp.planning import MDP, as_randomised, normalised, plan, visits
-from gapweight.solvers.pc_igw.cover import SHORT, Cover, survey
+from gapweight.solvers.pc_igw.cover import SHORT, PolicyCover, find_baseline
 from gapweight.solvers.pc_igw.program import SCALARS, CostRow, Simplex, compile_rows, state
 
 _LEAST_BASE = 1e-10  # Against a largest loss of 1. A smaller one would magnify round-off in gaps.
@@ -22,10 +22,10 @@ class LimitedGaps:
     """
 
     def __init__(self, mdp: MDP, limit: Limit, deadline: Deadline) -> None:
-        self.land, self.limit = survey(mdp, deadline), limit
-        self.free_losses, free_unit = normalised(self.land.best.shortfalls)
+        self.baseline, self.limit = find_baseline(mdp, deadline), limit
+        self.free_losses, free_unit = normalised(self.baseline.best.shortfalls)
         self.best, price = best_within(mdp, -self.free_losses, limit, deadline)
-        self.value = self.land.best.value - free_unit * total(self.free_losses, self.best)
+        self.value = self.baseline.best.value - free_unit * total(self.free_losses, self.best)
         priced = plan(mdp, -self.free_losses - price * limit.excess, deadline)
         losses, largest = normalised(priced.shortfalls)
         scale = max(largest, price, 1.0)
@@ -45,13 +45,13 @@ class LimitedCovers(LimitedGaps):
     def __init__(self, mdp: MDP, limit: Limit, deadline: Deadline) -> None:
         super().__init__(mdp, limit, deadline)
         self.mdp, self.deadline = mdp, deadline
-        usable = self.land.reachable[:, :, None] & mdp.available
+        usable = self.baseline.reachable[:, :, None] & mdp.available
         self.triples = np.flatnonzero(usable)
         self.rows = compile_rows(
             state(mdp, usable, self.losses, 1.0, self.cost, deadline), deadline
         )
 
-    def cover(self, base: float) -> Cover:
+    def cover(self, base: float) -> PolicyCover:
         base = min(max(base / self.unit, _LEAST_BASE), 1e300)
         member, reach = np.full(self.mdp.shape, -1), np.zeros(self.mdp.shape)
         key, change = self._compact(self.best)
@@ -71,9 +71,9 @@ class LimitedCovers(LimitedGaps):
                 table.put(*changes[i])
             return tables
 
-        return Cover(np.array(gaps), member, lambda: reach, policies)
+        return PolicyCover(np.array(gaps), member, lambda: reach, policies)
 
-    def covers(self, bases: list[float]) -> Iterator[Cover]:
+    def covers(self, bases: list[float]) -> Iterator[PolicyCover]:
         return map(self.cover, bases)
 
     def simplex_flows(self, base: float) -> Iterator[tuple[int, Floats]]:

@@ -18,8 +18,8 @@ class LinearCovers(DynamicCovers):
 
     def __init__(self, mdp: MDP, deadline: Deadline) -> None:
         super().__init__(mdp, deadline)
-        self.usable = self.land.reachable[:, :, None] & mdp.available
-        losses, self.unit = normalised(self.land.best.shortfalls)
+        self.usable = self.baseline.reachable[:, :, None] & mdp.available
+        losses, self.unit = normalised(self.baseline.best.shortfalls)
         self.rows = compile_rows(state(mdp, self.usable, losses, 1.0, None, deadline), deadline)
         self.turns: dict[int, tuple[Ints, Ints]] = {}
         """Where each route that HiGHS found leaves the greedy policy, and how, by fingerprint."""
@@ -37,16 +37,16 @@ class LinearCovers(DynamicCovers):
 
     def simplex_routes(self, base: float) -> Routes:
         """The routes that HiGHS finds, each measured exactly."""
-        routes, land = greedy_routes(self.land), self.land
+        routes, baseline = greedy_routes(self.baseline), self.baseline
         for target, flows in self._solutions(base):
-            table = np.where(flows.max(2) > 0, flows.argmax(2), land.best.policy)
+            table = np.where(flows.max(2) > 0, flows.argmax(2), baseline.best.policy)
             mass = occupancy(self.mdp, table, self.deadline)
-            places = np.flatnonzero((table != land.best.policy) & (mass > 0))
+            places = np.flatnonzero((table != baseline.best.policy) & (mass > 0))
             actions = table.take(places)
             triples = places * flows.shape[2] + actions
             routes.reach[target], routes.price[target] = mass.item(target), np.inf
-            routes.gap[target] = (mass.take(places) * land.best.shortfalls.take(triples)).sum()
-            routes.fingerprint[target] = np.bitwise_xor.reduce(land.codes.take(triples))
+            routes.gap[target] = (mass.take(places) * baseline.best.shortfalls.take(triples)).sum()
+            routes.fingerprint[target] = np.bitwise_xor.reduce(baseline.codes.take(triples))
             self.turns[routes.fingerprint.item(target)] = places, actions
         return routes
 
@@ -59,10 +59,10 @@ class LinearCovers(DynamicCovers):
 
     def _solutions(self, base: float) -> Iterator[tuple[int, Floats]]:
         """Each target, with the w [H][S][A] of its LP."""
-        triples, places = np.flatnonzero(self.usable), np.flatnonzero(self.land.reachable)
+        triples, places = np.flatnonzero(self.usable), np.flatnonzero(self.baseline.reachable)
         _, states, actions = self.mdp.shape
         greedy = SCALARS + triples.searchsorted(
-            places * actions + self.land.best.policy.take(places)
+            places * actions + self.baseline.best.policy.take(places)
         )
         for h in np.unique(self.targets // states).tolist():
             first, stop = places.searchsorted([h * states, (h + 1) * states])

@@ -22,6 +22,7 @@ from scipy import sparse
 from gapweight.solvers.backends.highs import checked, new_highs, run
 from gapweight.solvers.compiled import Bools, Floats, Ints
 from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.mdp.matrices import layer_matrix
 from gapweight.solvers.mdp.planning import MDP
 
 T = TypeVar("T")
@@ -80,15 +81,9 @@ def _sources(
     mdp: MDP, usable: Bools, h: int
 ) -> Iterator[tuple[int, Iterable[tuple[tuple[int, int], float]]]]:
     """Each usable state of step h, with the usable pairs that lead to it and their chances."""
-    _, states, actions = mdp.shape
+    actions = mdp.shape[2]
     pairs = np.flatnonzero(usable[h - 1] & (h > 0))
-    starts = mdp.starts[(h - 1) % mdp.layers * states * actions :][: states * actions + 1]
-    entries = slice(starts[0], starts[-1])
-    layer = sparse.csr_array(
-        (mdp.chances[entries], mdp.nexts[entries].astype(np.int64), starts - starts[0]),
-        shape=(states * actions, states),
-    )
-    columns = layer[pairs].tocsc()
+    columns = layer_matrix(mdp, h - 1)[pairs].tocsc()
     for s in np.flatnonzero(usable[h].any(1)).tolist():
         part = slice(columns.indptr[s], columns.indptr[s + 1])
         names = (divmod(pair, actions) for pair in pairs[columns.indices[part]].tolist())

@@ -34,8 +34,8 @@ _STEP, _PRICE, _REACH, _GAP = range(4)
 _TAKEN, READ = range(2)
 
 
-class Terrain(NamedTuple):
-    """An MDP and its `Survey`, with the transitions by columns as well as by rows."""
+class SweepInputs(NamedTuple):
+    """An MDP and its `Baseline`, with the transitions by columns as well as by rows."""
 
     starts: Ints
     nexts: States
@@ -55,7 +55,7 @@ class Terrain(NamedTuple):
     """Whether any state is terminal."""
 
 
-class Work(NamedTuple):
+class LaneState(NamedTuple):
     """The sixteen targets in hand. The last axis is the lane."""
 
     targets: Ints
@@ -76,9 +76,9 @@ class Work(NamedTuple):
 
 
 @kernel
-def new_work(horizon: int, states: int, actions: int) -> Work:
+def idle_lanes(horizon: int, states: int, actions: int) -> LaneState:
     """Idle lanes."""
-    return Work(
+    return LaneState(
         np.zeros(WIDTH, np.int64),
         np.zeros(2, np.int64),
         _aligned(4),
@@ -92,17 +92,17 @@ def new_work(horizon: int, states: int, actions: int) -> Work:
 
 @kernel
 def improve(
-    terrain: Terrain, work: Work, base: float, queue: Ints, routes: Routes, rounds: int
+    inputs: SweepInputs, lanes: LaneState, base: float, queue: Ints, routes: Routes, rounds: int
 ) -> bool:
     """Work towards the best routes to the targets in `queue`, which rise from step 1.
 
-    Returns whether all have settled. If not, a call with the same `work` goes on from here.
+    Returns whether all have settled. If not, a call with the same `lanes` goes on from here.
     """
     targets, tally, numbers, states = (
-        work.targets,
-        work.tally,
-        work.numbers,
-        terrain.greedy.shape[1],
+        lanes.targets,
+        lanes.tally,
+        lanes.numbers,
+        inputs.greedy.shape[1],
     )
     reach, gap, fingerprint, price = routes
     for _ in range(rounds):
@@ -114,38 +114,40 @@ def improve(
                 found = numbers[_REACH, lane] / (base + numbers[_GAP, lane])
                 if numbers[_REACH, lane] > 0 and found >= held * (1 - TIE / 2):
                     reach[target], gap[target] = numbers[_REACH, lane], numbers[_GAP, lane]
-                    fingerprint[target], price[target], held = work.fingerprints[lane], used, found
+                    fingerprint[target], price[target], held = lanes.fingerprints[lane], used, found
                 numbers[_PRICE, lane] = held
                 if abs(held - used) > TIE * used:
                     busy = True
                     continue
             target = queue[tally[_TAKEN]] if tally[_TAKEN] < len(queue) else 0
-            _aim(terrain, work, lane, target)
+            _aim(inputs, lanes, lane, target)
             if target:
                 numbers[_PRICE, lane] = _first_price(reach, gap, base, target, states, queue[0])
                 tally[_TAKEN] += 1
                 busy = True
         if not busy:
             return True
-        _follow(terrain, work, _induct(terrain, work))
+        _follow(inputs, lanes, _induct(inputs, lanes))
     return False
 
 
 @kernel
-def rebuild(terrain: Terrain, work: Work, queue: Ints, prices: Floats, tables: Ints) -> None:
+def rebuild(
+    inputs: SweepInputs, lanes: LaneState, queue: Ints, prices: Floats, tables: Ints
+) -> None:
     """Write the route to each target of `queue` into its row of `tables`, which are greedy."""
-    states = terrain.greedy.shape[1]
+    states = inputs.greedy.shape[1]
     for start in range(0, len(queue), WIDTH):
         count = min(WIDTH, len(queue) - start)
         for lane in range(WIDTH):
-            _aim(terrain, work, lane, queue[start + lane] if lane < count else 0)
-            work.numbers[_PRICE, lane] = prices[queue[start + lane]] if lane < count else 0.0
-        first = _induct(terrain, work)
-        _follow(terrain, work, first)
+            _aim(inputs, lanes, lane, queue[start + lane] if lane < count else 0)
+            lanes.numbers[_PRICE, lane] = prices[queue[start + lane]] if lane < count else 0.0
+        first = _induct(inputs, lanes)
+        _follow(inputs, lanes, first)
         for lane in range(count):
             for place in range(first * states, queue[start + lane] // states * states):
-                if work.turns[place]:
-                    tables[start + lane, place] = work.choices[place, lane]
+                if lanes.turns[place]:
+                    tables[start + lane, place] = lanes.choices[place, lane]
 
 
 @kernel
@@ -176,28 +178,28 @@ def _first_price(
 
 
 @kernel
-def _aim(terrain: Terrain, work: Work, lane: int, target: int) -> None:
+def _aim(inputs: SweepInputs, lanes: LaneState, lane: int, target: int) -> None:
     """Give a lane a new target. One at step 0 leaves it idle."""
-    states, arrivals = terrain.greedy.shape[1], work.arrivals
-    starts, pairs, chances = terrain.column_starts, terrain.column_pairs, terrain.column_chances
+    states, arrivals = inputs.greedy.shape[1], lanes.arrivals
+    starts, pairs, chances = inputs.column_starts, inputs.column_pairs, inputs.column_chances
     at = np.uint64(lane)
-    if work.targets[lane] >= states:
-        column = (work.targets[lane] - states) % (len(starts) - 1)
+    if lanes.targets[lane] >= states:
+        column = (lanes.targets[lane] - states) % (len(starts) - 1)
         for i in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):
             arrivals[pairs[i], at] = 0.0
     if target >= states:
         column = (target - states) % (len(starts) - 1)
         for i in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):
             arrivals[pairs[i], at] = chances[i]
-    work.targets[lane], work.numbers[_STEP, lane] = target, target // states
+    lanes.targets[lane], lanes.numbers[_STEP, lane] = target, target // states
 
 
 @kernel
-def _steps(work: Work) -> tuple[int, int]:
+def _steps(lanes: LaneState) -> tuple[int, int]:
     """The earliest and the latest step of the targets in hand."""
     earliest, latest = 1 << 62, 0
     for lane in range(WIDTH):
-        step = int(work.numbers[_STEP, lane])
+        step = int(lanes.numbers[_STEP, lane])
         if step > 0:
             earliest, latest = min(earliest, step), max(latest, step)
     return earliest, latest
@@ -220,18 +222,18 @@ def _expect(
 
 
 @kernel
-def _induct(terrain: Terrain, work: Work) -> int:
+def _induct(inputs: SweepInputs, lanes: LaneState) -> int:
     """Maximise x - c·g in each lane. Returns a step before which every route is greedy.
 
     An action is skipped where c·Δ outweighs the best value that it could lead to. A lane stops
     once its values are so level that this holds for every action of every earlier step.
     """
-    starts, nexts, chances, _, _, _, greedy, shortfalls, reachable, _, _, least, leaks = terrain
-    _, tally, numbers, _, arrivals, values, choices, turns = work
+    starts, nexts, chances, _, _, _, greedy, shortfalls, reachable, _, _, least, leaks = inputs
+    _, tally, numbers, _, arrivals, values, choices, turns = lanes
     _, states, actions = shortfalls.shape
     layers = (len(starts) - 1) // (states * actions)
     zero, margin, price = splat(0.0), splat(1 + TIE), load(numbers, _PRICE)
-    earliest, latest = _steps(work)
+    earliest, latest = _steps(lanes)
     first, top, bottom = min(earliest - 1, latest), zero, zero
     values.fill(0.0)
     for h in range(latest - 1, -1, -1):
@@ -280,10 +282,10 @@ def _induct(terrain: Terrain, work: Work) -> int:
 
 
 @kernel
-def _follow(terrain: Terrain, work: Work, first: int) -> None:
+def _follow(inputs: SweepInputs, lanes: LaneState, first: int) -> None:
     """Measure each lane's route from step `first`, and make it greedy where it never goes."""
-    starts, nexts, chances, _, _, _, greedy, shortfalls, reachable, occupancy, codes, _, _ = terrain
-    _, tally, numbers, fingerprints, arrivals, masses, choices, turns = work
+    starts, nexts, chances, _, _, _, greedy, shortfalls, reachable, occupancy, codes, _, _ = inputs
+    _, tally, numbers, fingerprints, arrivals, masses, choices, turns = lanes
     _, states, actions = shortfalls.shape
     layers = (len(starts) - 1) // (states * actions)
     zero = reach = gap = splat(0.0)
@@ -291,7 +293,7 @@ def _follow(terrain: Terrain, work: Work, first: int) -> None:
     for s in range(states):
         store(masses, first % 2 * states + s, splat(occupancy[first, s]))
         store(masses, (first + 1) % 2 * states + s, zero)
-    for h in range(first, _steps(work)[1]):
+    for h in range(first, _steps(lanes)[1]):
         arriving = load(numbers, _STEP) == splat(h + 1.0)
         going_on, any_arriving = load(numbers, _STEP) > splat(h + 1.0), some(arriving)
         rows, now, later = h % layers * states * actions, h % 2 * states, (h + 1) % 2 * states

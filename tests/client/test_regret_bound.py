@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 from gapweight.client import DecisionLog, Learner, SklearnEstimator, read_log
 from gapweight.client.simulation.catalogue import random_mdp
-from gapweight.client.simulation.environments import Arms, Logistic, Member
+from gapweight.client.simulation.environments import FixedArms, Logistic, Member
 from gapweight.client.simulation.run import play
 
 
@@ -70,7 +70,7 @@ def test_a_wrong_regressor_under_squared_error(run):
 def test_intervals_in_the_rounds_when_they_hold_the_truth(run, features):
     truth, rounds = np.array([0.3, 0.35, 0.45]), []
     options = {"include": ["intervals"]} if features is None else {}
-    for logged in run(Arms(truth, features=features), 1500, **options):
+    for logged in run(FixedArms(truth, features=features), 1500, **options):
         box = dict(logged.decision.intervals or logged.request["model"])
         if ((box["lower"] <= truth) & (truth <= box["upper"])).all():
             rounds.append(terms(logged.decision, truth.max() - truth, (truth - box["means"]) ** 2))
