@@ -9,9 +9,7 @@ COPY . .
 RUN /opt/gapweight/bin/pip install --no-cache-dir --no-deps --no-build-isolation . \
  && /opt/gapweight/bin/pip check \
  && install -m 755 deploy/entrypoint.sh /opt/gapweight/bin/entrypoint
-RUN mkdir /opt/gapweight/kernels \
- && TMPDIR=/src /opt/gapweight/bin/entrypoint /opt/gapweight/bin/python -c "import gapweight; gapweight.warm()" \
- && cp -R /src/kernels /opt/gapweight \
+RUN /opt/gapweight/bin/entrypoint /opt/gapweight/bin/python -c "import gapweight; gapweight.warm()" \
  && chmod -R a+rX /opt/gapweight/kernels
 
 FROM ${BASE}

@@ -7,8 +7,6 @@ set -eu
 if grep -qw avx2 /proc/cpuinfo; then cpu=x86-64-v3; else cpu=generic; fi
 export NUMBA_CPU_NAME="$cpu" NUMBA_CPU_FEATURES=""
 
-# Numba reads a cache only from a folder that it can write to.
-export NUMBA_CACHE_DIR="$TMPDIR/kernels"
-cp -R "$(dirname "$0")/../kernels" "$TMPDIR"
+export NUMBA_CACHE_DIR="$(dirname "$(dirname "$0")")/kernels"
 
 exec "$@"

@@ -38,6 +38,20 @@ def test_the_pins_satisfy_every_dependency():
         assert pins[canonicalize_name(needed.name)] in needed.specifier
 
 
+def test_a_checkout_that_converts_line_endings_keeps_a_script_that_runs(tmp_path):
+    def git(*arguments):
+        subprocess.run(["git", "-c", "core.autocrlf=true", *arguments], cwd=tmp_path, check=True)
+
+    shutil.copy(ROOT / ".gitattributes", tmp_path)
+    script = Path(shutil.copy(ROOT / "deploy/entrypoint.sh", tmp_path))
+    git("init", "--quiet")
+    git("add", ".")
+    script.unlink()
+    git("checkout-index", "--all", "--force")
+    assert b"\r" not in script.read_bytes()
+    assert subprocess.check_output(["sh", script, "echo", "started"]) == b"started\n"
+
+
 def test_the_manifests_fit_the_kubernetes_schema_and_each_other():
     manifests = list(yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text()))
     for manifest in manifests:
@@ -132,7 +146,6 @@ def test_no_request_fails_when_a_replica_is_killed_or_each_is_restarted():
                 assert replicas[place].process.wait(30) == 0
                 replicas[place] = start(ports[place])
             serves(replicas[0])
-    print(outcomes)  # docs/operations.md quotes it.
     assert set(outcomes) == {(200, True)}
 
 
