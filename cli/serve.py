@@ -1,8 +1,15 @@
 """`gapweight serve`."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
+
+_GREETING = """\
+Gapweight is serving on {url}
+Open it for the playground, or {url}/docs for the API. Ctrl-C stops it.
+The first start compiles the solvers in the background, so the first requests take a few seconds.
+"""
 
 
 def serve(
@@ -24,7 +31,7 @@ def serve(
     """
     from pydantic import ValidationError
 
-    from gapweight.service.process.supervisor import listen, supervise
+    from gapweight.service.process.supervisor import listen, supervise, url_of
     from gapweight.service.settings import Settings
 
     flags = {"host": host, "port": port, "workers": workers, "deadline": deadline, "warm": warm}
@@ -44,4 +51,6 @@ def serve(
     except OSError as error:
         typer.echo(f"Error: cannot listen on {settings.host}:{settings.port}: {error}", err=True)
         raise typer.Exit(1) from None
+    if sys.stdout.isatty():
+        typer.echo(_GREETING.format(url=url_of(listener)))
     raise typer.Exit(0 if supervise(settings, listener) else 1)

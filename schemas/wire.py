@@ -17,6 +17,11 @@ from gapweight.schemas.errors import InvalidRequest, MalformedBody
 
 JSON = "application/json"
 MSGPACK = "application/msgpack"
+MSGPACK_NAMES = (MSGPACK, "application/vnd.msgpack", "application/x-msgpack")
+"""The name that we use, the registered one, and an older one."""
+
+DEADLINE_HEADER = "gapweight-deadline"
+"""The seconds for which the caller will wait, where that is less than the service's deadline."""
 
 _DTYPES = ("<f8", "<f4", "<i8", "<i4", "<i2", "|i1", "<u8", "<u4", "<u2", "|u1", "|b1")
 
@@ -24,17 +29,27 @@ _DTYPES = ("<f8", "<f4", "<i8", "<i4", "<i2", "|i1", "<u8", "<u4", "<u2", "|u1",
 def loads(body: bytes, media_type: str = JSON) -> Any:
     """The document in `body`. Raw buffers stay maps until their field reads them."""
     try:
-        if media_type == MSGPACK:
+        if media_type in MSGPACK_NAMES:
             return msgpack.unpackb(body)
         return orjson.loads(body.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
+        raise _malformed_json(error) from None
+    except ValueError:
+        raise malformed_msgpack() from None
+
+
+def _malformed_json(error: orjson.JSONDecodeError) -> MalformedBody:
+    if "UTF-8" in error.msg:
+        message = (
+            "must be JSON in UTF-8, but is compressed, binary or in another encoding; "
+            f"MessagePack needs the content type {MSGPACK}"
+        )
+    else:
         message = (
             f"must be JSON in UTF-8, with finite numbers: {error.msg} "
             f"at line {error.lineno}, column {error.colno}"
         )
-        raise MalformedBody.at((), message, "json_invalid") from None
-    except ValueError:
-        raise malformed_msgpack() from None
+    return MalformedBody.at((), message, "json_invalid")
 
 
 def malformed_msgpack() -> MalformedBody:
@@ -44,10 +59,17 @@ def malformed_msgpack() -> MalformedBody:
 
 def dumps(document: Any, media_type: str = JSON) -> bytes:
     """Encode dicts, lists, scalars and NumPy arrays."""
-    if media_type == MSGPACK:
+    if media_type in MSGPACK_NAMES:
         packed: bytes = msgpack.packb(document, default=_pack)
         return packed
     return orjson.dumps(document, default=_listed, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def packed_list(name: str, items: list[bytes]) -> bytes:
+    """`{name: [...]}` in MessagePack, from items that are already encoded."""
+    packer = msgpack.Packer()
+    head = packer.pack_map_header(1), packer.pack(name), packer.pack_array_header(len(items))
+    return b"".join([*head, *items])
 
 
 def is_buffer(value: Any) -> bool:

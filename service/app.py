@@ -1,6 +1,7 @@
 """The ASGI application."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -13,9 +14,9 @@ from starlette.types import Lifespan, Receive, Scope, Send
 from gapweight.schemas import wire
 from gapweight.service import openapi, pages
 from gapweight.service.health import Health
-from gapweight.service.request.handler import Solving
-from gapweight.service.request.refusals import Refusal
-from gapweight.service.request.work import PLANNERS
+from gapweight.service.request.handler import Handler
+from gapweight.service.request.refusals import Refused
+from gapweight.service.request.routes import ROUTES
 from gapweight.service.settings import Settings
 from gapweight.service.telemetry import metrics
 
@@ -24,13 +25,19 @@ class Service(FastAPI):
     """FastAPI, with the solving routes ahead of its middleware, which costs more than a solve."""
 
     def __init__(self, settings: Settings, lifespan: Lifespan[Any]) -> None:
-        super().__init__(docs_url=None, redoc_url=None, openapi_url=None, lifespan=lifespan)
-        self.settings, self.health = settings, Health()
-        self.solving = Solving(settings, self.health.warm_kinds)
-        for route in PLANNERS:  # For a wrong method, and for a service mounted under a prefix.
-            self.router.add_route(route, _Endpoint(self.solving, route), ["POST"])  # type: ignore[arg-type]
-        for path, handler in _PAGES.items():
-            self.router.add_route(path, handler, ["GET"])
+        super().__init__(
+            docs_url=None,
+            redoc_url=None,
+            openapi_url=None,
+            redirect_slashes=False,
+            lifespan=lifespan,
+        )
+        self.settings, self.health, self._called = settings, Health(settings.warm), False
+        self._handler = Handler(settings, self.health.warm_kinds)
+        for path in ROUTES:  # For a wrong method, and for a service mounted under a prefix.
+            self.router.add_route(path, _Endpoint(self._handler, path), ["POST"])  # type: ignore[arg-type]
+        for path, page in _PAGES.items():
+            self.router.add_route(path, page, ["GET"])
         self.include_router(pages.router)
         self.add_exception_handler(HTTPException, _no_such_route)
 
@@ -38,30 +45,39 @@ class Service(FastAPI):
         return openapi.document()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "POST" and scope["path"] in PLANNERS:
-            await self.solving.serve(scope["path"], scope, receive, send)
+        if not self._called:
+            self._called = True
+            if scope["type"] != "lifespan":  # There will be none, as in a mounted application.
+                threading.Thread(target=self.health.become_ready, name="warm-up").start()
+        if scope.get("method") == "POST" and scope["path"] in ROUTES:
+            await self._handler.serve(scope["path"], scope, receive, send)
         else:
             await super().__call__(scope, receive, send)
 
 
 def create_app(settings: Settings | None = None) -> Service:
-    """The service, for any ASGI server. It warms up before that server starts to listen."""
+    """The service, for any ASGI server or to mount in another application.
+
+    It warms up in its lifespan or, where none is run, from its first request on.
+
+    Args:
+        settings: By default, those of the GAPWEIGHT_* variables.
+    """
     return Service(settings or Settings(), _warm_first)
 
 
 @asynccontextmanager
 async def _warm_first(app: Service) -> AsyncIterator[None]:
-    await asyncio.to_thread(app.health.warm_up, app.settings.warm)
-    app.health.warmed = True
+    await asyncio.to_thread(app.health.become_ready)
     yield
 
 
 class _Endpoint:
-    def __init__(self, solving: Solving, route: str) -> None:
-        self._solving, self._route = solving, route
+    def __init__(self, handler: Handler, path: str) -> None:
+        self._handler, self._path = handler, path
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._solving.serve(self._route, scope, receive, send)
+        await self._handler.serve(self._path, scope, receive, send)
 
 
 async def _alive(request: Request) -> Response:
@@ -94,11 +110,13 @@ _PAGES: dict[str, Callable[[Request], Any]] = {
 
 async def _no_such_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
+    root = request.scope.get("root_path", "")
+    path = request.scope["path"].removeprefix(root)
+    if path.endswith("/") and path[:-1] in (*ROUTES, *_PAGES, "/docs"):
+        # Relative, since only the client knows the scheme, port and prefix that it used.
+        return Response(status_code=307, headers={"location": f"../{path.split('/')[-2]}"})
     allowed = (error.headers or {}).get("Allow")
-    message = f"takes only {allowed}" if allowed else f"not found; POST to {', '.join(PLANNERS)}"
-    refusal = Refusal.of(
-        error.status_code, "wrong_method" if allowed else "not_found", message, "path"
-    )
-    return Response(
-        wire.dumps({"detail": refusal.detail}), refusal.status, error.headers, wire.JSON
-    )
+    message = f"takes only {allowed}" if allowed else f"not found; POST to {', '.join(ROUTES)}"
+    reason = "wrong_method" if allowed else "not_found"
+    detail = Refused.of(error.status_code, reason, message, "path").detail
+    return Response(wire.dumps({"detail": detail}), error.status_code, error.headers, wire.JSON)

@@ -11,24 +11,29 @@ from gapweight.schemas import wire
 from gapweight.schemas.kinds import KINDS, model_class
 from gapweight.schemas.model import Query
 from gapweight.schemas.reply import Analysis, Decision, Reply
+from gapweight.schemas.report import Report, ReportRequest
 from gapweight.schemas.request import AnalyzeRequest, DecideRequest
 from gapweight.version import __version__
+from gapweight.warmup import most_used_first
 
 Json = dict[str, Any]
 
 _INTRODUCTION = """\
-An estimated model and a scale γ go in. An exploration distribution, a keyed draw with its exact
-propensity, and a certificate come out.
+An experiment's results, or any estimated model, go in. `/decide` gives the next split, a keyed draw
+with its exact propensity, and a certificate. `/report` says who won, and by how much.
 
 A body is JSON unless its content type is `application/msgpack`. In MessagePack, any array may be a
 raw buffer, `{"dtype": "<f8", "shape": [2, 3], "data": the bytes by rows}`, and those of a reply
-are. A reply is in the format that `Accept` names, or else in that of the body."""
+are. A reply is in the format that `Accept` names, or else in that of the body.
+
+The header `Gapweight-Deadline`, in seconds, shortens the service's deadline for one request."""
 
 _REFUSALS = {
     400: "The body does not parse.",
     401: "The service has an API key, and this request does not bear it.",
     408: "The body took too long to arrive.",
     413: "The body is too large to read or to decode.",
+    415: "The body is compressed.",
     422: "The request is invalid, or over a limit.",
     503: "The service is full. Retry after `Retry-After` seconds.",
     504: "The deadline passed.",
@@ -71,7 +76,7 @@ class Status(Reply):
 def document() -> Json:
     decide = {
         f"{kind}: {title}": example
-        for kind in KINDS
+        for kind in most_used_first(KINDS)
         for title, example in model_class(kind).examples.items()
     }
     analyze = {
@@ -80,6 +85,7 @@ def document() -> Json:
     }
     first = next(iter(decide.values()))
     batch = {"Two keys": {"requests": [{**first, "key": key} for key in ("view-1", "view-2")]}}
+    report = ReportRequest.examples
     metrics = {"description": "Prometheus text.", "content": {"text/plain": {}}}
     ready = {"200": _status("Ready."), "503": _status("Warming up, or draining.")}
     return {
@@ -87,6 +93,7 @@ def document() -> Json:
         "info": {"title": "Gapweight", "version": __version__, "description": _INTRODUCTION},
         "paths": {
             "/decide": _post("decide", "Solve and draw", "DecideRequest", "Decision", decide),
+            "/report": _post("report", "Compare the arms", "ReportRequest", "Report", report),
             "/decide/batch": _post("batch", "Decide many", "BatchRequest", "BatchReply", batch),
             "/analyze": _post("analyze", "Solve across γ", "AnalyzeRequest", "Analysis", analyze),
             "/healthz": _get("healthz", "Is it alive?", {"200": _status("Alive.")}),
@@ -111,10 +118,9 @@ def _schemas() -> Json:
         __config__=ConfigDict(extra="forbid"),
         requests=(list[decide], rows),  # type: ignore[valid-type]
     )
-    roots = (batch, analyze, Analysis, BatchReply, Status)
-    schemas: Json = models_json_schema(
-        [(root, "validation") for root in roots], ref_template="#/components/schemas/{model}"
-    )[1]["$defs"]
+    schemas = _described(batch, analyze, ReportRequest)
+    for name, schema in _described(Analysis, BatchReply, Report, Status).items():
+        schemas[name] = _absent_not_null(schema)
     for model in classes:
         schema = schemas[model.__name__]
         schema["required"] = ["kind", *schema.get("required", [])]
@@ -127,6 +133,27 @@ def _schemas() -> Json:
     includes = sorted({name for model in classes for name in model.includes})
     schemas["DecideRequest"]["properties"]["include"]["anyOf"][0]["items"]["enum"] = includes
     return schemas
+
+
+def _described(*roots: type[BaseModel]) -> Json:
+    """The schemas of `roots` and of all that they hold, by name."""
+    schemas: Json = models_json_schema(
+        [(root, "validation") for root in roots], ref_template="#/components/schemas/{model}"
+    )[1]["$defs"]
+    for schema in schemas.values():
+        for field in schema["properties"].values():
+            if field.get("default", ...) is None:  # Generators would take the field as required.
+                del field["default"]
+    return schemas
+
+
+def _absent_not_null(reply: Json) -> Json:
+    """A reply leaves out an optional field that it has no value for."""
+    for name in reply["properties"].keys() - reply.get("required", ()):
+        field = reply["properties"][name]
+        forms = [form for form in field.pop("anyOf") if form != {"type": "null"}]
+        field.update(forms[0] if len(forms) == 1 else {"anyOf": forms})
+    return reply
 
 
 def _named(request: Any, model: Any) -> type[BaseModel]:

@@ -14,6 +14,7 @@ from prometheus_client.multiprocess import mark_process_dead
 from uvicorn.config import STARTUP_FAILURE, Config
 from uvicorn.supervisors import Multiprocess
 
+from gapweight.service.process.signals import HANGUP, stop_signals
 from gapweight.service.settings import Settings
 from gapweight.service.telemetry import logs
 
@@ -35,16 +36,20 @@ def listen(settings: Settings) -> socket.socket:
     return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
 
 
-def supervise(settings: Settings, listener: socket.socket) -> bool:
-    """Serve until SIGTERM or SIGINT. False if the workers could not start."""
-    logs.start(settings.log_level)
+def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def supervise(settings: Settings, listener: socket.socket) -> bool:
+    """Serve until a signal to stop. False if the workers could not start."""
+    logs.start(settings.log_level)
     with tempfile.TemporaryDirectory(prefix="gapweight-") as folder:
         os.environ.update(_WORKER_ENVIRONMENT, PROMETHEUS_MULTIPROC_DIR=folder)
         os.environ.setdefault("GLIBC_TUNABLES", _ALLOCATOR)
         supervisor = _Supervisor(_config(settings), [listener])
-        fields = {"url": url, "workers": settings.workers, "keyed": settings.api_key is not None}
+        keyed = settings.api_key is not None
+        fields = {"url": url_of(listener), "workers": settings.workers, "keyed": keyed}
         logs.logger.info("listening", extra={"fields": fields})
         supervisor.run()
     logs.logger.info("stopped")
@@ -80,11 +85,14 @@ def _worker(settings: Settings) -> Any:
 
 
 class _Supervisor(Multiprocess):
-    def run(self) -> None:
-        """Acts on a signal at once, where uvicorn would find it at its next half-second poll."""
-        for number in (signal.SIGTERM, signal.SIGINT):  # The main thread may hold the event's lock.
+    def __init__(self, config: Config, sockets: list[socket.socket]) -> None:
+        """Stops at once. uvicorn would wait for its next poll, and restart workers on a hangup."""
+        stops = stop_signals()
+        super().__init__(config, sockets)
+        if HANGUP is not None:  # Unless it is one of `stops`. Workers inherit this.
+            signal.signal(HANGUP, signal.SIG_IGN)
+        for number in stops:  # The main thread may hold the event's lock.
             signal.signal(number, lambda *_: Thread(target=self.should_exit.set).start())
-        super().run()
 
     def keep_subprocess_alive(self) -> None:
         before = {worker.pid for worker in self.processes}

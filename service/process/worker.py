@@ -14,6 +14,7 @@ from types import FrameType
 from uvicorn.config import STARTUP_FAILURE
 
 from gapweight.service.app import Service
+from gapweight.service.process.signals import stop_signals
 from gapweight.service.settings import Settings
 from gapweight.service.telemetry import logs, metrics
 
@@ -23,6 +24,10 @@ def create(settings: Settings) -> Service:
     # Python. The default is 5 ms.
     sys.setswitchinterval(2e-4)
     gc.set_threshold(20_000)  # Requests in flight alone pass the default of 700 objects.
+    if os.name == "posix":
+        # Pyomo makes a lock as it loads. Under "spawn" that is a named semaphore, which is left
+        # behind by a process that ends on a signal, as a worker does. No process is ever forked.
+        multiprocessing.set_start_method("fork", force=True)
     return Service(settings, _lifespan)
 
 
@@ -37,20 +42,20 @@ async def _lifespan(app: Service) -> AsyncIterator[None]:
 
 
 def _drain_on_signals(app: Service) -> None:
-    stop = signal.getsignal(signal.SIGTERM)  # uvicorn's handler, for both signals.
+    stop = signal.getsignal(signal.SIGTERM)  # uvicorn's handler.
     assert callable(stop)
 
     def drain(number: int, frame: FrameType | None) -> None:
         app.health.draining = True
-        stop(number, frame)
+        stop(number if number == signal.SIGINT else signal.SIGTERM, frame)
 
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in stop_signals():
         signal.signal(number, drain)
 
 
 def _warm_up(app: Service) -> None:
     try:
-        app.health.warm_up(app.settings.warm)
+        app.health.warm_up()
     except Exception as error:
         logs.failure("warm-up failed", error)
         logs.flush()

@@ -7,7 +7,7 @@ import msgpack
 import numpy as np
 
 from gapweight.schemas import wire
-from gapweight.service.request.refusals import Refusal
+from gapweight.service.request.refusals import Refused
 
 _MOST_PER_BYTE = 100  # Maps within maps come closest to this.
 _PER_MARK = {",": 56, "[": 90, "{": 200, '"': 60}  # The memory behind each such byte of JSON.
@@ -29,7 +29,7 @@ def decode(body: bytes, media_type: str, memory: float) -> Any:
             f"may need {needed:.3g} bytes of memory to decode, over the memory limit of "
             f"{memory:.3g}; send a smaller model, or its arrays as raw buffers in MessagePack"
         )
-        raise Refusal.of(413, "body_too_large", message)
+        raise Refused.of(413, "body_too_large", message)
     return wire.loads(body, media_type)
 
 

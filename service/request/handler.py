@@ -1,78 +1,81 @@
-"""The solving routes: key, body, work, reply, and a record of each."""
+"""The solving routes: key, body, steps, reply, and a record of each."""
 
 import asyncio
-import hashlib
-import hmac
 import math
 import time
-from functools import lru_cache
 
 from starlette.types import Receive, Scope, Send
 
 from gapweight import Deadline, DeadlineExceeded
 from gapweight.schemas import wire
-from gapweight.service.request.queues import Lane
-from gapweight.service.request.refusals import Refusal, client_left, refusal_for
-from gapweight.service.request.transfer import UNCOUNTED, Room, Transfer
-from gapweight.service.request.work import PLANNERS, Formats, Work
+from gapweight.service.request.headers import (
+    DEADLINE,
+    ApiKey,
+    check_encoding,
+    formats_of,
+    seconds_of,
+)
+from gapweight.service.request.queues import ThreadQueue
+from gapweight.service.request.refusals import client_left, refused_for
+from gapweight.service.request.routes import ROUTES
+from gapweight.service.request.steps import Steps
+from gapweight.service.request.transfer import UNCOUNTED, Transfer, TransferLimits
 from gapweight.service.settings import Settings
-from gapweight.service.telemetry.records import Outcome, Records
+from gapweight.service.telemetry.records import Records
 
 ON_LOOP = 3e5
 """The most work, of about a nanosecond a unit, for one step on the event loop."""
 SHORT = 5e7
-"""The most for one step in the short lane, which long solves therefore never fill."""
+"""The most for one step in the short queue, which long solves therefore never fill."""
 
 
-class Solving:
-    """What the three routes of one worker share."""
+class Handler:
+    """What the solving routes of one worker share."""
 
     def __init__(self, settings: Settings, warm: set[str]) -> None:
-        self._settings, self._limits, self._warm = settings, settings.limits, warm
+        self._deadline, self._limits, self._warm = settings.deadline, settings.limits, warm
         key = settings.api_key
-        self._key = None if key is None else _digest(key.get_secret_value().encode())
-        self._room, self._records = Room(settings.max_held), Records()
-        self._short = Lane("short", 1, settings.queue)
-        self._long = Lane("long", settings.threads, settings.queue)
+        self._key = None if key is None else ApiKey(key.get_secret_value())
+        self._transfers, self._records = TransferLimits(settings), Records()
+        self._short = ThreadQueue("short", 1, settings.queue)
+        self._long = ThreadQueue("long", settings.threads, settings.queue)
+        # But for their kernels these would run on the event loop, which turns no request away.
+        self._cold = ThreadQueue("cold", settings.threads, math.inf)
 
-    async def serve(self, route: str, scope: Scope, receive: Receive, send: Send) -> None:
+    async def serve(self, path: str, scope: Scope, receive: Receive, send: Send) -> None:
         start, headers = time.perf_counter(), dict(scope["headers"])
-        formats = _formats(headers.get(b"content-type", b""), headers.get(b"accept", b""))
-        work = Work(PLANNERS[route], self._limits, formats)
-        transfer = Transfer(scope, receive, send, self._room, self._settings)
+        formats = formats_of(headers.get(b"content-type", b""), headers.get(b"accept", b""))
+        transfer, steps, seconds = Transfer(receive, send, self._transfers), None, self._deadline
         status, reason, sent = 200, None, [(b"content-type", formats.reply.encode())]
         try:
             try:
-                self._check_key(headers.get(b"authorization", b""))
-                work.begin(await transfer.read(int(headers.get(b"content-length", 0))))
-                deadline = Deadline(self._settings.deadline)
-                reply = work.advance(ON_LOOP, self._warm, deadline)
-                reply = reply or await self._watched(work, transfer, deadline)
+                if self._key is not None:
+                    self._key.check(headers.get(b"authorization", b""))
+                if b"content-encoding" in headers:
+                    check_encoding(headers[b"content-encoding"])
+                if DEADLINE in headers:
+                    seconds = min(seconds, seconds_of(headers[DEADLINE]))
+                length = int(headers.get(b"content-length", 0))
+                steps = Steps(ROUTES[path], formats, await transfer.read(length))
+                deadline = Deadline(seconds)
+                reply = steps.advance(ON_LOOP, self._limits, self._warm, deadline)
+                reply = reply or await self._watched(steps, transfer, deadline)
             except Exception as error:
-                refusal = refusal_for(error, self._settings.deadline)
-                status, reason = refusal.status, refusal.reason
-                reply = wire.dumps({"detail": refusal.detail}, formats.reply)
-                sent += refusal.headers
-            outcome = Outcome(route, work.kind, status, reason)
-            self._records.add(outcome, time.perf_counter() - start)
-            del work  # A slow reader holds only its reply.
+                refused = refused_for(error, seconds)
+                status, reason = refused.status, refused.reason
+                reply = wire.dumps({"detail": refused.detail}, formats.reply)
+                sent += refused.headers
+            kind = "none" if steps is None else steps.kind
+            self._records.add((path, kind, status, reason), time.perf_counter() - start)
+            del steps  # A slow reader holds only its reply.
             await transfer.write(status, sent, reply)
         finally:
             transfer.hold(0)
 
-    def _check_key(self, authorization: bytes) -> None:
-        """Digests are compared, so that the time does not tell even the key's length."""
-        if self._key is None:
-            return
-        scheme, _, key = authorization.partition(b" ")
-        if not hmac.compare_digest(_digest(key.strip()), self._key) or scheme.lower() != b"bearer":
-            message = "must be `Bearer KEY`, with the service's API key"
-            raise Refusal.of(401, "unauthorized", message, "header", "authorization")
-
-    async def _watched(self, work: Work, transfer: Transfer, deadline: Deadline) -> bytes:
+    async def _watched(self, steps: Steps, transfer: Transfer, deadline: Deadline) -> bytes:
         """Finish on threads, unless the deadline passes or the client goes away first."""
-        self._room.require(0)
-        finishing = asyncio.create_task(self._on_threads(work, transfer, deadline))
+        self._transfers.require(0)
+        finishing = asyncio.create_task(self._on_threads(steps, transfer, deadline))
         leaving = asyncio.create_task(transfer.closed())
         try:
             await asyncio.wait(
@@ -88,33 +91,19 @@ class Solving:
             finishing.cancel()
             leaving.cancel()
 
-    async def _on_threads(self, work: Work, transfer: Transfer, deadline: Deadline) -> bytes:
+    async def _on_threads(self, steps: Steps, transfer: Transfer, deadline: Deadline) -> bytes:
         reply = None
         while reply is None:
-            lane, most = (self._short, SHORT) if work.next <= SHORT else (self._long, math.inf)
-            if work.solve is not None and work.size > UNCOUNTED:
+            queue, allowance = self._queue_for(steps)
+            if steps.solve is not None and steps.size > UNCOUNTED:
                 # It waits as arrays, where one byte of the body may have become eight.
-                transfer.reserve(min(8 * work.size, int(self._room.limit)))
-            reply = await lane.run(work.advance, most, self._warm, deadline)
+                transfer.reserve(min(8 * steps.size, int(self._transfers.max_held)))
+            reply = await queue.run(steps.advance, allowance, self._limits, self._warm, deadline)
         return reply
 
-
-def _digest(key: bytes) -> bytes:
-    return hashlib.blake2s(key).digest()
-
-
-@lru_cache(maxsize=64)
-def _formats(content_type: bytes, accept: bytes) -> Formats:
-    """The reply is in the format that `Accept` prefers, and in the body's if it names neither."""
-    body = wire.MSGPACK if _media_range(content_type)[0] == wire.MSGPACK else wire.JSON
-    weights = {body: 1e-4} | dict(map(_media_range, accept.split(b",")))
-    return Formats(body, max((wire.MSGPACK, wire.JSON), key=lambda name: weights.get(name, 1e-5)))
-
-
-def _media_range(text: bytes) -> tuple[str, float]:
-    """A media type and its weight: `application/json; q=0.5`."""
-    name, _, parameters = text.decode("latin-1").lower().replace(" ", "").partition(";")
-    try:
-        return name, float(parameters.partition("q=")[2].partition(";")[0])
-    except ValueError:
-        return name, 1.0
+    def _queue_for(self, steps: Steps) -> tuple[ThreadQueue, float | None]:
+        """Where the next step runs, and the most work that a step may take there."""
+        if steps.cold:
+            small = steps.work <= ON_LOOP and steps.size <= UNCOUNTED
+            return (self._cold if small else self._long), None
+        return (self._short, SHORT) if steps.work <= SHORT else (self._long, None)

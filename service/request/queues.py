@@ -5,28 +5,25 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from gapweight.service.request.refusals import Refusal
+from gapweight.service.request.refusals import Refused
 from gapweight.service.telemetry import metrics
 
 T = TypeVar("T")
 
 
-class Lane:
-    """`threads` requests run, up to `queue` more wait in order, and the rest are refused."""
+class ThreadQueue:
+    """`threads` requests run, up to `places` more wait in order, and the rest are refused."""
 
-    def __init__(self, name: str, threads: int, queue: int) -> None:
+    def __init__(self, name: str, threads: int, places: float) -> None:
         self._pool = ThreadPoolExecutor(threads, name)
         self._free = asyncio.Semaphore(threads)
-        self._places, self._waiting = queue, 0
+        self._places, self._waiting = places, 0
         self._queued, self._running = metrics.QUEUED.labels(name), metrics.RUNNING.labels(name)
-
-    def require_place(self) -> None:
-        if self._free.locked() and self._waiting >= self._places:
-            raise Refusal.of(503, "queue_full", "the queue is full; retry shortly")
 
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
         """Cancelling gives up a place in the queue at once, but a thread only when it stops."""
-        self.require_place()
+        if self._free.locked() and self._waiting >= self._places:
+            raise Refused.of(503, "queue_full", "the queue is full; retry shortly")
         self._count_waiting(1)
         try:
             await self._free.acquire()

@@ -13,11 +13,12 @@ CLIENT_LEFT = 499
 _HEADERS = {
     401: [(b"www-authenticate", b"Bearer")],
     408: [(b"connection", b"close")],
+    415: [(b"accept-encoding", b"identity")],
     503: [(b"retry-after", b"1")],
 }
 
 
-class Refusal(Exception):
+class Refused(Exception):
     """A status and its faults. The first fault's type is the reason in logs and metrics."""
 
     def __init__(self, status: int, detail: list[Fault]) -> None:
@@ -30,22 +31,22 @@ class Refusal(Exception):
         return cls(status, [{"loc": list(loc or ["body"]), "msg": message, "type": reason}])
 
 
-def client_left() -> Refusal:
-    return Refusal.of(CLIENT_LEFT, "client_left", "the client closed the connection")
+def client_left() -> Refused:
+    return Refused.of(CLIENT_LEFT, "client_left", "the client closed the connection")
 
 
-def refusal_for(error: Exception, deadline: float) -> Refusal:
+def refused_for(error: Exception, deadline: float) -> Refused:
     """What to tell the caller about `error`. One that nothing expected is also logged."""
     # Its frames hold the body and the model, in cycles that would wait for the collector.
     traceback.clear_frames(error.__traceback__)
-    if isinstance(error, Refusal):
-        return Refusal(error.status, error.detail)  # A copy, with no traceback.
+    if isinstance(error, Refused):
+        return Refused(error.status, error.detail)  # A copy, with no traceback.
     if isinstance(error, InvalidRequest):
-        return Refusal(400 if isinstance(error, MalformedBody) else 422, error.detail)
+        return Refused(400 if isinstance(error, MalformedBody) else 422, error.detail)
     if isinstance(error, DeadlineExceeded):
         message = f"the deadline of {deadline:g} s passed; send a smaller model"
-        return Refusal.of(504, "deadline_exceeded", message)
+        return Refused.of(504, "deadline_exceeded", message)
     logs.failure("request failed", error)
     if isinstance(error, MemoryError):
-        return Refusal.of(503, "out_of_memory", "the service ran out of memory; retry shortly")
-    return Refusal.of(500, "internal_error", "the service failed; its log says where")
+        return Refused.of(503, "out_of_memory", "the service ran out of memory; retry shortly")
+    return Refused.of(500, "internal_error", "the service failed; its log says where")

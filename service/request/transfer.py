@@ -3,91 +3,91 @@
 import asyncio
 import io
 
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Send
 
-from gapweight.service.request.refusals import Refusal, client_left
+from gapweight.service.request.refusals import Refused, client_left
+from gapweight.service.request.timeouts import SharedTimeout
 from gapweight.service.settings import Settings
 from gapweight.service.telemetry import metrics
 
-Headers = list[tuple[bytes, bytes]]
-
 UNCOUNTED = 65_536
-"""A body this small is no larger than a connection's own buffer, and never waits for room."""
-ARRIVED = "gapweight.arrived"
-"""In a request's scope once `Connection` has its whole body: a quicker way to send the reply."""
-SINK = "gapweight.sink"
-"""In a request's scope while its body is wanted: a call that takes the next piece, or refuses."""
+"""A body this small is no larger than a connection's own buffer, and does not count as held."""
 _PIECE = 262_144
 
 
-class Room:
-    """The bytes that a worker holds for uploads, queued requests and unread replies."""
+class TransferLimits:
+    """A worker's limits, and the bytes it holds for uploads, queued requests and unread replies."""
 
-    def __init__(self, limit: float) -> None:
-        self.limit, self.used = limit, 0
+    def __init__(self, settings: Settings) -> None:
+        self.max_body, self.max_held, self._held = settings.max_body, settings.max_held, 0
+        self.timeout = SharedTimeout(settings.transfer_timeout)
 
     def require(self, size: int) -> None:
-        if self.used + size > self.limit:
-            message = f"the service holds its limit of {self.limit:,.0f} bytes; retry shortly"
-            raise Refusal.of(503, "memory_full", message)
+        """Refuse unless `size` more bytes could be held."""
+        if self._held + size > self.max_held:
+            message = f"the service holds its limit of {self.max_held:,.0f} bytes; retry shortly"
+            raise Refused.of(503, "memory_full", message)
 
-    def change(self, size: int) -> None:
-        self.used += size
-        metrics.HELD.set(self.used)
+    def add_held(self, size: int) -> None:
+        self._held += size
+        metrics.HELD.set(self._held)
+
+    def body_too_large(self) -> Refused:
+        message = f"is over the body limit of {self.max_body:,.0f} bytes"
+        return Refused.of(413, "body_too_large", message)
 
 
 class Transfer:
-    """One request's connection, and its share of the room. `hold(0)` gives that back."""
+    """One request's connection, and its share of the bytes held. `hold(0)` gives that back."""
 
-    __slots__ = ("_body", "_held", "_receive", "_room", "_scope", "_send", "_settings")
+    __slots__ = ("_held", "_limits", "_receive", "_send")
 
-    def __init__(
-        self, scope: Scope, receive: Receive, send: Send, room: Room, settings: Settings
-    ) -> None:
-        self._scope, self._receive, self._send = scope, receive, send
-        self._room, self._settings, self._held = room, settings, 0
+    def __init__(self, receive: Receive, send: Send, limits: TransferLimits) -> None:
+        self._receive, self._send, self._limits, self._held = receive, send, limits, 0
 
     def hold(self, size: int) -> None:
         if size != self._held:
-            self._room.change(size - self._held)
+            self._limits.add_held(size - self._held)
             self._held = size
 
     def reserve(self, size: int) -> None:
-        """Hold `size` bytes in all, or refuse if there is no room for them."""
-        self._room.require(size - self._held)
+        """Hold `size` bytes in all, or refuse if that would pass the limit."""
+        self._limits.require(size - self._held)
         self.hold(size)
 
     async def read(self, declared: int) -> bytes:
-        """The body. Room is taken as bytes arrive, so a mere claim of a length holds none."""
-        self._check_size(declared)
+        """The body. Bytes are held as they arrive, so a mere claim of a length holds none."""
+        limits = self._limits
+        if declared > limits.max_body:
+            raise limits.body_too_large()
         if declared > UNCOUNTED:
-            self._room.require(declared)
-        elif declared and ARRIVED in self._scope:  # It is one piece, and needs no timer.
-            return _piece(await self._receive())
+            limits.require(declared)
+        task = limits.timeout.start()
         try:
-            async with asyncio.timeout(self._settings.transfer_timeout):
-                return await self._read_pieces()
+            try:
+                first = await self._receive()
+                piece = self._piece(first, 0)
+                return await self._rest(piece) if first.get("more_body") else piece
+            finally:
+                limits.timeout.stop(task)
         except TimeoutError:
-            message = f"did not arrive within the limit of {self._settings.transfer_timeout:g} s"
-            raise Refusal.of(408, "upload_timeout", message) from None
+            message = f"did not arrive within the limit of {limits.timeout.seconds:g} s"
+            raise Refused.of(408, "upload_timeout", message) from None
 
     async def closed(self) -> None:
         """Return once the client has gone away."""
         while (await self._receive())["type"] != "http.disconnect":
             pass
 
-    async def write(self, status: int, headers: Headers, reply: bytes) -> None:
+    async def write(self, status: int, headers: list[tuple[bytes, bytes]], reply: bytes) -> None:
         """Send the reply. A large one goes as fast as the client reads, until the timeout."""
         headers.append((b"content-length", b"%d" % len(reply)))
-        at_once = len(reply) <= _PIECE and self._scope.get(ARRIVED)
-        if at_once and at_once(status, headers, reply):
-            return
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
         if len(reply) <= _PIECE:
             return await self._send({"type": "http.response.body", "body": reply})
         self.hold(len(reply))
         try:
-            async with asyncio.timeout(self._settings.transfer_timeout):
+            async with asyncio.timeout(self._limits.timeout.seconds):
                 for start in range(0, len(reply), _PIECE):
                     piece, more = reply[start : start + _PIECE], start + _PIECE < len(reply)
                     await self._send(
@@ -96,33 +96,23 @@ class Transfer:
         except TimeoutError:  # The server closes a connection whose reply is left unfinished.
             metrics.REFUSALS.labels("download_timeout").inc()
 
-    async def _read_pieces(self) -> bytes:
-        self._body = io.BytesIO()  # It grows in place, and gives up its bytes without a copy.
-        self._scope[SINK] = self._take
-        try:
-            while True:
-                message = await self._receive()
-                self._take(_piece(message))
-                if not message.get("more_body"):
-                    return self._body.getvalue()
-        finally:
-            del self._scope[SINK], self._body
+    async def _rest(self, first: bytes) -> bytes:
+        body = io.BytesIO()  # It grows in place, and gives up its bytes without a copy.
+        body.write(first)
+        while True:
+            message = await self._receive()
+            body.write(self._piece(message, body.tell()))
+            if not message.get("more_body"):
+                return body.getvalue()
 
-    def _take(self, piece: bytes) -> None:
-        size = self._body.tell() + len(piece)
-        self._check_size(size)
+    def _piece(self, message: Message, before: int) -> bytes:
+        """The bytes of `message`, if the limits allow them after the `before` that have come."""
+        if message["type"] == "http.disconnect":
+            raise client_left()
+        piece: bytes = message.get("body", b"")
+        size = before + len(piece)
+        if size > self._limits.max_body:
+            raise self._limits.body_too_large()
         if size > UNCOUNTED:
             self.reserve(size)
-        self._body.write(piece)
-
-    def _check_size(self, size: int) -> None:
-        if size > self._settings.max_body:
-            message = f"is over the body limit of {self._settings.max_body:,.0f} bytes"
-            raise Refusal.of(413, "body_too_large", message)
-
-
-def _piece(message: Message) -> bytes:
-    if message["type"] == "http.disconnect":
-        raise client_left()
-    piece: bytes = message.get("body", b"")
-    return piece
+        return piece

@@ -1,1 +1,1 @@
-"""Logs and metrics."""
+"""What an operator sees: `logs` and `metrics`. `records` adds each request to both."""

@@ -11,6 +11,7 @@ import threading
 import time
 import traceback
 from collections import deque
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -71,4 +72,5 @@ def _write_queued() -> None:
             block = bytearray(_lines.popleft())
             while _lines and len(block) + len(_lines[0]) <= _ATOMIC_WRITE:
                 block += _lines.popleft()
-            os.write(2, block)
+            with suppress(OSError):  # A full disk or a closed terminal loses only these lines.
+                os.write(2, block)

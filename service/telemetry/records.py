@@ -2,16 +2,12 @@
 
 import asyncio
 import logging
-from typing import NamedTuple
+from collections import defaultdict
 
 from gapweight.service.telemetry import logs, metrics
 
-
-class Outcome(NamedTuple):
-    route: str
-    kind: str
-    status: int
-    reason: str | None
+Ending = tuple[str, str, int, str | None]
+"""How a request ended: its route, its kind of model, its status, and why if it was refused."""
 
 
 class Records:
@@ -21,18 +17,19 @@ class Records:
     """
 
     def __init__(self) -> None:
-        self._ended: dict[Outcome, list[float]] = {}
+        self._ended: dict[Ending, list[float]] = defaultdict(list)
 
-    def add(self, outcome: Outcome, seconds: float) -> None:
+    def add(self, ending: Ending, seconds: float) -> None:
         if not self._ended:
             asyncio.get_running_loop().call_soon(self._record)
-        self._ended.setdefault(outcome, []).append(seconds)
+        self._ended[ending].append(seconds)
 
     def _record(self) -> None:
-        ended, self._ended = self._ended, {}
-        for outcome, times in ended.items():
-            metrics.count(*outcome, times)
-            level = logging.INFO if outcome.status < 500 else logging.WARNING
+        ended, self._ended = self._ended, defaultdict(list)
+        for (route, kind, status, reason), times in ended.items():
+            metrics.count(route, kind, status, reason, times)
+            level = logging.INFO if status < 500 else logging.WARNING
             if logs.logger.isEnabledFor(level):
-                fields = {k: v for k, v in outcome._asdict().items() if v is not None}
+                fields = {"route": route, "kind": kind, "status": status}
+                fields |= {"reason": reason} if reason else {}
                 logs.write(level, "request", fields, [{"ms": round(t * 1e3, 3)} for t in times])

@@ -16,6 +16,12 @@ SMALL = {
     "gamma": 500,
     "key": "view-1",
 }
+EXPERIMENT = {
+    "kind": "experiment",
+    "arm": ["control", "blue"],
+    "visitors": [12000, 11800],
+    "conversions": [600, 790],
+}
 PACKED = {"content-type": "application/msgpack"}
 
 

@@ -32,7 +32,7 @@ def test_it_is_valid_and_describes_every_field(document):
         assert "kind" in schema["required"]
 
 
-@pytest.mark.parametrize("route", ["/decide", "/analyze", "/decide/batch"])
+@pytest.mark.parametrize("route", ["/decide", "/analyze", "/decide/batch", "/report"])
 def test_each_example_and_its_reply_fit_the_document(server, document, route):
     def fits(value, content):
         OAS31Validator({**content["schema"], "components": document["components"]}).validate(value)
@@ -45,8 +45,22 @@ def test_each_example_and_its_reply_fit_the_document(server, document, route):
         assert reply.status_code == 200, reply.text
         fits(example, sent)
         fits(reply.json(), operation["responses"]["200"]["content"]["application/json"])
-    if route != "/decide/batch":
+    if route in ("/decide", "/analyze"):
         assert {example["model"]["kind"] for example in examples} == set(KINDS)
+
+
+def test_the_first_example_gives_a_real_split(server, document):
+    sent = document["paths"]["/decide"]["post"]["requestBody"]["content"]["application/json"]
+    first = next(iter(sent["examples"].values()))["value"]
+    assert first["model"]["kind"] == "experiment"
+    assert min(post(server, first).json()["probabilities"]) > 0.05
+
+
+def test_a_field_that_a_reply_leaves_out_is_not_described_as_null(document):
+    decision = document["components"]["schemas"]["Decision"]
+    assert "slate" not in decision["required"]
+    assert decision["properties"]["slate"]["type"] == "array"
+    assert {"type": "null"} in decision["properties"]["eta"]["anyOf"]
 
 
 def test_schemathesis_finds_nothing(server, tmp_path):

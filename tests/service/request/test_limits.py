@@ -17,7 +17,7 @@ from gapweight.schemas.limits import DEFAULT_LIMITS
 from gapweight.schemas.parse import parse
 from gapweight.schemas.request import DecideRequest
 from gapweight.service.request.decoding import decode
-from gapweight.service.request.refusals import Refusal
+from gapweight.service.request.refusals import Refused
 from tests.service.helpers import (
     PACKED,
     SMALL,
@@ -207,7 +207,7 @@ def test_the_estimate_for_decoding_is_never_too_low(media_type, item):
     document = wire.loads(body, media_type)
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    with pytest.raises(Refusal):
+    with pytest.raises(Refused):
         decode(body, media_type, kept)
     assert decode(body, media_type, 101 * len(body)) == document
 

@@ -1,25 +1,36 @@
-import asyncio
 import codecs
+import gzip
 import json
 import shutil
+import socket
 import subprocess
 
 import httpx
 import numpy as np
 import pytest
-from fastapi import FastAPI
 
 import gapweight
 from gapweight.schemas import wire
-from gapweight.service import create_app
-from gapweight.service.settings import Settings
-from tests.service.helpers import PACKED, SMALL, connect, fault, get, head, post, read_reply, slate
+from tests.service.helpers import (
+    EXPERIMENT,
+    PACKED,
+    SMALL,
+    connect,
+    fault,
+    get,
+    head,
+    metric,
+    post,
+    read_reply,
+    sending,
+    slate,
+)
 
 
 @pytest.mark.parametrize(
     "request_",
     [SMALL, slate(3000, 2), slate(3000, 400), slate(200_000, 1)],
-    ids=["on the loop", "short lane", "short lane, then long", "long lane"],
+    ids=["on the loop", "short queue", "short queue, then long", "long queue"],
 )
 def test_every_path_gives_the_librarys_answer(server, request_):
     request_ = {**request_, "key": "k"}
@@ -29,6 +40,17 @@ def test_every_path_gives_the_librarys_answer(server, request_):
 def test_analyze_gives_the_librarys_answer(server):
     expected = gapweight.analyze(SMALL["model"]).model_dump(mode="json")
     assert post(server, {"model": SMALL["model"]}, "/analyze").json() == expected
+
+
+def test_report_gives_the_librarys_answer_and_is_counted(server):
+    def counted():
+        return metric(server, "requests_total", route="/report", kind="experiment", status="200")
+
+    before, reply = counted(), post(server, {"model": EXPERIMENT}, "/report").json()
+    assert reply == gapweight.report(EXPERIMENT).model_dump(mode="json")
+    assert (reply["winner"], counted()) == ("blue", before + 1)
+    refused = post(server, {"model": SMALL["model"]}, "/report")
+    assert fault(refused, 422)["loc"] == ["body", "model", "kind"]
 
 
 def test_each_row_of_a_batch_is_what_decide_gives(server):
@@ -49,6 +71,9 @@ def test_each_row_of_a_batch_is_what_decide_gives(server):
         (wire.MSGPACK, "*/*", wire.MSGPACK),
         (wire.MSGPACK, "", wire.MSGPACK),
         (wire.MSGPACK, wire.JSON, wire.JSON),
+        ("application/vnd.msgpack", "*/*", "application/vnd.msgpack"),
+        ("application/x-msgpack", wire.JSON, wire.JSON),
+        (wire.JSON, "application/x-msgpack", "application/x-msgpack"),
     ],
 )
 def test_the_format_of_replies_and_refusals(server, sent, accept, expected):
@@ -69,6 +94,32 @@ def test_raw_buffers_travel_both_ways(server):
 @pytest.mark.parametrize("body", [b"", b"{", b'{"gamma": NaN}', b"\xff\xfe{\x00}\x00"])
 def test_a_body_that_does_not_parse_gets_400(server, body):
     assert fault(post(server, content=body), 400)["type"] == "json_invalid"
+
+
+def test_a_body_that_is_not_text_is_refused_with_its_cause(server):
+    zipped = gzip.compress(wire.dumps(SMALL))
+    refused = post(server, content=zipped, headers={"content-encoding": "gzip"})
+    assert fault(refused, 415)["loc"] == ["header", "content-encoding"]
+    assert post(server, SMALL, headers={"content-encoding": "identity"}).status_code == 200
+    for body in zipped, wire.dumps(SMALL, wire.MSGPACK), json.dumps(SMALL).encode("utf-16"):
+        assert "compressed, binary or in another" in fault(post(server, content=body), 400)["msg"]
+
+
+@pytest.mark.parametrize("path", ["/docs", "/readyz", "/decide", "/decide/batch", "/report"])
+def test_a_final_slash_leads_to_the_route_at_whatever_address_the_client_used(server, path):
+    reply = get(server, f"{path}/")
+    used = httpx.URL(f"https://example.test:8443/prefix{path}/")
+    assert reply.status_code == 307
+    assert f"{used.join(reply.headers['location'])}/" == used
+
+
+@pytest.mark.parametrize("request_", [SMALL, slate(3000, 2), slate(3000, 400)])
+def test_a_client_that_shuts_down_its_writing_side_is_answered(server, request_):
+    request_ = {**request_, "key": "k"}
+    with sending(server, request_) as connection:
+        connection.shutdown(socket.SHUT_WR)
+        assert read_reply(connection).json() == post(server, request_).json()
+        assert connection.recv(1) == b""
 
 
 def test_a_wrong_path_or_method_is_refused_in_the_usual_form(server):
@@ -102,37 +153,6 @@ def test_pipelined_requests_are_answered_in_order(server):
     slow, quick = wire.dumps({**slate(3000, 20), "key": "first"}), wire.dumps(SMALL)
     with connect(server) as connection:
         connection.sendall(head(len(slow)) + slow + head(len(quick), "Connection: close") + quick)
+        connection.shutdown(socket.SHUT_WR)
         replies = connection.makefile("rb").read()
     assert replies.index(b'"first"') < replies.index(b'"view-1"')
-
-
-def in_process(app):
-    return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
-
-
-def test_the_app_runs_on_another_server_and_under_a_prefix():
-    app, outer = create_app(Settings(warm=("bandit",))), FastAPI()
-    expected = gapweight.decide(**SMALL).model_dump(mode="json")
-    outer.mount("/explore", app)
-
-    async def use():
-        assert (await in_process(outer).post("/explore/decide", json=SMALL)).json() == expected
-        async with in_process(app) as client:
-            assert (await client.get("/readyz")).status_code == 503
-            async with app.router.lifespan_context(app):
-                assert (await client.get("/readyz")).status_code == 200
-                assert (await client.post("/decide", json=SMALL)).json() == expected
-                assert "gapweight_requests_total" in (await client.get("/metrics")).text
-
-    asyncio.run(use())
-
-
-def test_a_fault_of_our_own_gets_500_and_its_message_stays_out_of_the_reply(monkeypatch, caplog):
-    def fail(*_):
-        raise KeyError("an id")
-
-    monkeypatch.setattr("gapweight.answers.draw", fail)
-    reply = asyncio.run(in_process(create_app()).post("/decide", json=SMALL))
-    assert fault(reply, 500)["type"] == "internal_error"
-    assert "an id" not in reply.text
-    assert "request failed" in caplog.messages

@@ -1,7 +1,12 @@
 import os
+import pty
 import signal
+import subprocess
+from pathlib import Path
 
-from fixtures.servers import SERVE, free_port, launched, started
+import pytest
+
+from fixtures.servers import SERVE, Server, free_port, launched, started
 from gapweight.schemas import wire
 from tests.service.helpers import (
     ENDLESS,
@@ -27,6 +32,13 @@ def refuses_connections(url):
     except ConnectionError:
         return True
     return False
+
+
+def is_running(pid):
+    try:
+        return "\nState:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return False
 
 
 def test_it_is_alive_at_once_and_ready_only_when_the_kernels_are_warm(tmp_path):
@@ -59,6 +71,61 @@ def test_sigterm_fails_readiness_finishes_requests_and_exits():
         assert server.process.wait(30) == 0
         events = [line["event"] for line in log_lines(server)]
         assert events == ["listening", "warm", "draining", "request", "request", "stopped"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGQUIT])
+def test_a_terminals_signals_let_requests_finish_and_free_the_port(number):
+    body = wire.dumps(SMALL)
+    with started("--warm", "none") as server, connect(server.url) as in_flight:
+        in_flight.sendall(head(len(body)) + body[:-1])
+        post(server.url, SMALL)
+        for pid in server.process.pid, *server.workers():
+            os.kill(pid, number)
+        until(lambda: refuses_connections(server.url))
+        in_flight.sendall(body[-1:])
+        assert read_reply(in_flight).status_code == 200
+        assert server.process.wait(30) == 0
+
+
+def test_under_nohup_a_hangup_changes_nothing():
+    port = free_port()
+    with launched(["nohup", *SERVE, "--port", str(port), "--warm", "none"], port) as server:
+        server.wait_for("/readyz")
+        workers = server.workers()
+        for pid in server.process.pid, *workers:
+            os.kill(pid, signal.SIGHUP)
+        with pytest.raises(subprocess.TimeoutExpired):
+            server.process.wait(1)
+        assert (get(server.url, "/readyz").status_code, server.workers()) == (200, workers)
+
+
+def test_on_a_terminal_it_says_its_address_and_stops_when_that_closes(tmp_path):
+    port, (window, terminal) = free_port(), pty.openpty()
+    command = ["setsid", "--ctty", *SERVE, "--port", str(port), "--warm", "none"]
+    process = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal)
+    try:
+        os.close(terminal)
+        server = Server(f"http://127.0.0.1:{port}", process, tmp_path / "no log")
+        server.wait_for("/readyz")
+        assert os.read(window, 4096).startswith(f"Gapweight is serving on {server.url}".encode())
+        os.close(window)
+        assert process.wait(30) == 0
+        assert refuses_connections(server.url)
+    finally:
+        process.kill()
+
+
+def test_a_worker_that_has_loaded_pyomo_leaves_only_json_in_the_log():
+    """Python would warn of a leaked semaphore, once the last process had gone."""
+    model = {"kind": "tabular_mdp", "horizon": 1, "initial": 0}
+    model |= {"transitions": [[[1.0], [1.0]]], "rewards": [[0.0, 1.0]]}
+    with started("--warm", "none") as server:
+        assert post(server.url, {"model": model, "gamma": 5, "solver": "lp"}).status_code == 200
+        children = server.children()
+        server.process.terminate()
+        until(lambda: not any(map(is_running, children)))
+        server.process.wait(30)
+        assert log_lines(server)[-1]["event"] == "stopped"
 
 
 def test_the_exit_is_bounded_whatever_is_in_flight():

@@ -4,6 +4,8 @@ from contextlib import ExitStack
 import pytest
 
 from fixtures.servers import started
+from gapweight import DeadlineExceeded
+from gapweight.client import Client
 from gapweight.schemas import wire
 from tests.service.helpers import (
     ENDLESS,
@@ -94,6 +96,17 @@ def test_clients_that_leave_stop_their_work_and_the_queue_moves_on(small_queue):
     assert metric(url, "held_bytes") == 0
 
 
+def test_the_504_reaches_a_client_before_its_own_timeout(small_queue):
+    url = small_queue.url
+    left = metric(url, "refusals_total", reason="client_left")
+    with Client(url, timeout=3) as client, pytest.raises(DeadlineExceeded, match=r"of 2\.4 s"):
+        client.decide(**ENDLESS)
+    assert metric(url, "refusals_total", reason="client_left") == left
+    for wrong in "soon", "0", "nan":
+        refused = post(url, SMALL, headers={"Gapweight-Deadline": wrong})
+        assert fault(refused, 422)["loc"] == ["header", "gapweight-deadline"]
+
+
 def test_the_deadline_stops_every_route_whether_running_or_queued():
     curve = {"model": slate(500_000, 1)["model"], "gammas": list(range(1, 1001))}
     with started("--warm", "bandit", "--deadline", "0.5", env=UNLIMITED) as server:
@@ -102,7 +115,7 @@ def test_the_deadline_stops_every_route_whether_running_or_queued():
             for connection in a, b, c:
                 assert "deadline of 0.5 s" in fault(read_reply(connection), 504)["msg"]
         fault(post(url, {"requests": [SMALL, ENDLESS]}, "/decide/batch"), 504)
-        fault(post(url, curve, "/analyze"), 504)
+        fault(post(url, curve, "/analyze", headers={"Gapweight-Deadline": "900"}), 504)
         until(lambda: is_idle(server), patience=10)
         assert metric(url, "running") == metric(url, "queue_depth") == 0
         assert post(url, SMALL).status_code == 200

@@ -13,6 +13,7 @@ import pytest
 from fixtures.servers import started
 from gapweight.service.telemetry import logs
 from tests.service.helpers import (
+    EXPERIMENT,
     SMALL,
     connect,
     fault,
@@ -31,6 +32,7 @@ ROUTES = {
     "/decide": SMALL,
     "/decide/batch": {"requests": [SMALL]},
     "/analyze": {"model": SMALL["model"]},
+    "/report": {"model": EXPERIMENT},
 }
 
 
