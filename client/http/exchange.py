@@ -4,35 +4,33 @@ A call is a generator. It yields a request and is sent the response (or the netw
 yields a number of seconds to wait. `Client` and `AsyncClient` only carry those steps out.
 """
 
-import os
 import random
 import time
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypeVar
 
 import httpx
 
-from gapweight.client.documents import plain
+from gapweight.client.http.bodies import encode, encode_batch, keyed
 from gapweight.errors import GapweightError, InvalidType, InvalidValue
 from gapweight.schemas import wire
-from gapweight.schemas.errors import InvalidRequest, Location
-from gapweight.schemas.limits import DEFAULT_LIMITS
-from gapweight.schemas.parse import parse
+from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.reply import Analysis, Decision
+from gapweight.schemas.report import Report, ReportRequest
 from gapweight.schemas.request import AnalyzeRequest, DecideRequest
 from gapweight.solvers.errors import DeadlineExceeded
+from gapweight.version import __version__
 
 T = TypeVar("T")
-Outcome = httpx.Response | httpx.RequestError
-Call = Generator[httpx.Request | float, Outcome | None, T]
+Received = httpx.Response | httpx.RequestError
+Call = Generator[httpx.Request | float, Received | None, T]
 
-_ANSWERS = frozenset({"choice", "results", "curve"})
+_ANSWERS = frozenset({"choice", "results", "curve", "summary"})
 _REFUSED = (400, 413, 422)
 _PASSING = (429, 502, 503)
-_UNENCODABLE = (TypeError, ValueError, OverflowError)
 _JITTER = random.SystemRandom()  # Leaves the caller's seeded `random` alone.
 
 
@@ -80,7 +78,14 @@ class Exchange:
             raise InvalidValue("`timeout` must be above 0 seconds")
         if not isinstance(retries, Retries):
             raise InvalidType("`retries` must be a `Retries`, as in Retries(attempts=3)")
-        headers = {"Content-Type": wire.MSGPACK, "Accept": wire.MSGPACK}
+        timeout = min(timeout, 1e6)
+        headers = {
+            "Content-Type": wire.MSGPACK,
+            "Accept": wire.MSGPACK,
+            "User-Agent": f"gapweight/{__version__}",
+            # The service gives up first. Otherwise a long solve would look lost, and be sent again.
+            wire.DEADLINE_HEADER: f"{max(0.8 * timeout, timeout - 2):g}",
+        }
         if api_key is not None:
             if not isinstance(api_key, str):
                 raise InvalidType("`api_key` must be text")
@@ -91,33 +96,33 @@ class Exchange:
             headers["Authorization"] = f"Bearer {api_key}"
         self._urls = {
             route: base.copy_with(path=f"{base.path.rstrip('/')}/{route}")
-            for route in ("decide", "decide/batch", "analyze")
+            for route in ("decide", "decide/batch", "analyze", "report")
         }
         self._headers, self._retries = httpx.Headers(headers), retries
-        self._extensions = {"timeout": httpx.Timeout(min(timeout, 1e6)).as_dict()}
+        self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
 
     def decide(self, fields: Mapping[str, Any]) -> Call[Decision]:
-        body = _encode(_keyed(plain(fields)), DecideRequest)
-        return Decision.model_validate((yield from self._post("decide", body)))
+        request = keyed(fields)
+        return _decision((yield from self._post("decide", encode(request, DecideRequest))), request)
 
     def analyze(self, fields: Mapping[str, Any]) -> Call[Analysis]:
-        body = _encode(plain(fields), AnalyzeRequest)
+        body = encode(fields, AnalyzeRequest)
         return Analysis.model_validate((yield from self._post("analyze", body)))
+
+    def report(self, fields: Mapping[str, Any]) -> Call[Report]:
+        body = encode(fields, ReportRequest)
+        return Report.model_validate((yield from self._post("report", body)))
 
     def decide_batch(
         self, requests: Iterable[Mapping[str, Any]]
     ) -> Call[list[Decision | InvalidRequest]]:
-        rows = [_keyed(plain(request)) for request in requests]
-        try:
-            body = wire.dumps({"requests": rows}, wire.MSGPACK)
-        except _UNENCODABLE:
-            for position, row in enumerate(rows):
-                _encode(row, DecideRequest, ("requests", position))
-            raise
-        reply = yield from self._post("decide/batch", body)
+        rows = [keyed(request) for request in requests]
+        results = (yield from self._post("decide/batch", encode_batch(rows))).get("results")
+        if results is None or len(results) != len(rows):
+            raise _mismatch()
         return [
-            InvalidRequest(row["detail"]) if "detail" in row else Decision.model_validate(row)
-            for row in reply["results"]
+            InvalidRequest(result["detail"]) if "detail" in result else _decision(result, row)
+            for result, row in zip(results, rows, strict=True)
         ]
 
     def _post(self, route: str, body: bytes) -> Call[Any]:
@@ -142,37 +147,25 @@ class Exchange:
         return _read((yield request), request.url)
 
 
-def _keyed(request: Any) -> Any:
-    """The key is chosen here, not by the service, so that every attempt gives the same draw."""
-    if isinstance(request, dict) and request.get("key") is None:
-        request["key"] = os.urandom(16).hex()
-    return request
+def _decision(reply: Any, request: Mapping[str, Any]) -> Decision:
+    if reply.get("key") != request["key"]:
+        raise _mismatch()
+    return Decision.model_validate(reply)
 
 
-def _encode(request: Any, schema: type[Any], loc: Location = ()) -> bytes:
-    """Always MessagePack: JSON would turn a NaN into null, which means absent."""
-    try:
-        return wire.dumps(request, wire.MSGPACK)
-    except _UNENCODABLE:
-        try:
-            parse(schema, request, DEFAULT_LIMITS)  # Names the field at fault.
-        except InvalidRequest as refusal:
-            for fault in refusal.detail:
-                fault["loc"][1:1] = loc
-            raise refusal from None
-        message = "must hold only text, arrays, and numbers that fit in 64 bits"
-        raise InvalidRequest.at(loc, message) from None
+def _mismatch() -> ServiceError:
+    return ServiceError("the reply answers another request; does a proxy cache replies?", 200)
 
 
-def _read(outcome: Outcome | None, url: httpx.URL) -> Any:
+def _read(received: Received | None, url: httpx.URL) -> Any:
     """The document of a successful reply. Anything else raises."""
-    if not isinstance(outcome, httpx.Response):
+    if not isinstance(received, httpx.Response):
         where = url.netloc.decode()  # The host and port, without any password.
-        message = f"no reply from the service at {where}: {type(outcome).__name__}: {outcome}"
-        raise ServiceError(message) from outcome
-    status, document = outcome.status_code, None
+        message = f"no reply from the service at {where}: {type(received).__name__}: {received}"
+        raise ServiceError(message) from received
+    status, document = received.status_code, None
     with suppress(InvalidRequest):  # A proxy's error page is not a document.
-        document = wire.loads(outcome.content, outcome.headers.get("Content-Type", ""))
+        document = wire.loads(received.content, received.headers.get("Content-Type", ""))
     if status == 200 and isinstance(document, dict) and not _ANSWERS.isdisjoint(document):
         return document
     refusal = _refusal(document)
@@ -182,7 +175,7 @@ def _read(outcome: Outcome | None, url: httpx.URL) -> Any:
     if status == 504:
         raise DeadlineExceeded(reason if refusal else "a proxy gave up waiting for the service")
     message = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}: {reason}"
-    raise ServiceError(message, status, _seconds(outcome.headers.get("Retry-After", "")))
+    raise ServiceError(message, status, _seconds(received.headers.get("Retry-After", "")))
 
 
 def _refusal(document: Any) -> InvalidRequest | None:
@@ -198,7 +191,7 @@ def _seconds(retry_after: str) -> float | None:
     """`Retry-After` is a number of seconds, or a date."""
     if retry_after.isdecimal():
         return float(retry_after)
-    try:
-        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0.0)
-    except ValueError:
-        return None
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(retry_after):  # One that names no zone is in UTC.
+            return max(mktime_tz(date) - time.time(), 0.0)
+    return None

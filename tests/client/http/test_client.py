@@ -1,13 +1,16 @@
 """The client, against the real service and against a scripted stand-in on loopback."""
 
 import asyncio
+import inspect
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gapweight
@@ -28,6 +31,7 @@ class Scripted(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.seen.append((self.path, self.client_address, body))
+        self.server.agent = self.headers["User-Agent"]
         step = self.server.script.pop(0) if self.server.script else None
         if step in ("drop", "stall"):
             time.sleep(0.3 * (step == "stall"))
@@ -70,6 +74,39 @@ def test_answers_are_the_librarys(client):
         fields |= {"key": "k", "slots": 2}
         assert client.decide(model, **fields) == gapweight.decide(model, **fields)
     assert client.analyze(MODEL, gammas=[1, 10]) == gapweight.analyze(MODEL, gammas=[1, 10])
+
+
+def test_labels_are_matched_as_the_library_does(client):
+    means, counts = pd.Series({"a": 0.1, "b": 0.2}), pd.Series({"b": 900, "a": 40})
+    model = {"kind": "bandit", "means": means, "counts": counts}
+    for request in (
+        {"model": model, "guardrails": {"floor": pd.Series({"b": 0.0, "a": 0.45})}},
+        {"model": MODEL, "gamma": 900, "guardrails": {"floor": {7: 0.1, "é": 0.4}}},
+    ):
+        expected = gapweight.decide(**request, key="k")
+        assert client.decide(**request, key="k") == expected
+        assert client.decide_batch([request | {"key": "k"}]) == [expected]
+    with pytest.raises(gapweight.InvalidRequest, match=r"model\.counts: has no label 'a'"):
+        client.decide(model | {"counts": counts[:1]})
+
+
+def test_an_experiment_travels_as_a_dict_or_a_class(server, client):
+    table = {"period": [1, 1, "2", "2"], "arm": [7, "b", "b", 7], "conversions": [0, 1, 1, 0]}
+    for model in {"kind": "experiment", **table}, gapweight.Experiment(**table):
+        assert client.decide(model, key="k") == gapweight.decide(model, key="k")
+        assert client.report(model, control="b") == gapweight.report(model, control="b")
+    dated = {"kind": "experiment", **table, "period": [date(2027, 1, day) for day in (1, 1, 2, 2)]}
+    assert asyncio.run(AsyncClient(server).report(dated)) == gapweight.report(dated)
+
+
+@pytest.mark.parametrize("name", ["decide", "analyze", "report"])
+def test_an_editor_sees_the_librarys_keywords_each_described(name):
+    method = getattr(AsyncClient(), name)
+    theirs = inspect.signature(getattr(gapweight, name)).parameters
+    ours = inspect.signature(method).parameters
+    for keyword in theirs.keys() - {"model", "limits", "timeout"}:
+        assert ours[keyword] == theirs[keyword]
+    assert all(f"{keyword}: " in method.__doc__ for keyword in ours)
 
 
 @pytest.mark.parametrize(
@@ -177,6 +214,30 @@ def test_other_failures_are_not_retried(scripted, reply, error):
     assert len(scripted.seen) == 1
 
 
+@pytest.mark.parametrize("form", ["%a %b %d %H:%M:%S %Y", "%a, %d %b %Y %H:%M:%S -0000"])
+def test_a_date_to_retry_after_is_in_utc(scripted, monkeypatch, request, form):
+    request.addfinalizer(lambda: (monkeypatch.undo(), time.tzset()))
+    monkeypatch.setenv("TZ", "EAST-9")
+    time.tzset()
+    later = time.strftime(form, time.gmtime(time.time() + 600))
+    scripted.script = [(503, {"Retry-After": later}, BUSY)]
+    with Client(scripted.url) as client, pytest.raises(ServiceError) as failure:
+        client.decide(MODEL, gamma=5)
+    assert 500 < failure.value.retry_after <= 600
+
+
+def test_the_reply_to_another_request_is_never_returned(scripted):
+    other = gapweight.decide(MODEL, gamma=5, key="other").model_dump()
+    replies = other, {"results": [other]}, {"results": []}, other
+    scripted.script = [(200, {}, wire.dumps(reply)) for reply in replies]
+    with Client(scripted.url) as client:
+        with pytest.raises(ServiceError, match="another request"):
+            client.decide(MODEL, gamma=5)
+        for _ in replies[1:]:
+            with pytest.raises(ServiceError, match="another request"):
+                client.decide_batch([{"model": MODEL, "gamma": 5}])
+
+
 def test_silence_is_an_error(scripted):
     scripted.script = ["stall"]
     for url, cause in ((scripted.url, "Timeout"), (f"http://127.0.0.1:{free_port()}", "Connect")):
@@ -193,6 +254,7 @@ def test_one_connection_carries_raw_arrays_under_a_prefix(scripted):
     paths, addresses, bodies = zip(*scripted.seen, strict=True)
     assert (set(paths), len(set(addresses))) == ({"/bandits/decide"}, 1)
     assert means.tobytes() in bodies[0]
+    assert scripted.agent == f"gapweight/{gapweight.__version__}"
 
 
 @pytest.mark.parametrize("bad", [{"url": "localhost:8000"}, {"api_key": "k\n"}, {"timeout": 0}])
