@@ -5,12 +5,14 @@ With G = regrets - γ·divergences, both [M][K]:
     minimise v  subject to  G·p <= v,  floor <= p <= cap,  sum(p) = 1.
 
 The rows' duals are the least favourable prior μ. Few rows and columns matter, so HiGHS holds only
-a working set of them, which grows until no row is violated and no column would help. The value
+a working set of them, which grows until no row is violated and no column would help. The other
+columns rest at their floor or, where tight caps fill thousands, at their cap. The value
 max(G·p) and the bound min over p of μ·G·p are both taken from the original arrays.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +21,8 @@ from gapweight.solvers import allowed
 from gapweight.solvers.compiled import Bools, Floats, Ints
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.errors import SolverFailure
-from gapweight.solvers.finite import pivoting
+from gapweight.solvers.finite import pivoting, sampling
+from gapweight.solvers.finite.allowance import Allowance
 from gapweight.solvers.finite.working_set import WorkingSet
 
 _TOLERANCE = 1e-10
@@ -29,6 +32,8 @@ _DEPTHS = (1e9, 1e7, 1e5, 1e3)
 most 1/depth of probability for each decision. Each is tried if the one before ends badly."""
 _FIRST = 50
 """The rows and columns to start with."""
+_MOST_FILLED = 300
+"""With more columns than this at their caps, a sample of the game says which they are."""
 _MOST_FOLLOWED = 400
 """The most binding rows whose tableau is pivoted between two checks of the deadline."""
 
@@ -49,9 +54,13 @@ class Game:
         rows = np.flatnonzero(prior)
         return np.asarray(prior[rows] @ self.block(rows, gamma))
 
+    @cached_property
+    def allowance(self) -> Allowance:
+        return Allowance(self.floor, self.cap)
+
     def least(self, costs: Floats) -> float:
         """The least <p, costs> over the allowed p."""
-        return float(costs @ allowed.fill(-costs, self.floor, self.cap))
+        return float(costs @ self.allowance.cheapest(*self.allowance.order(costs)))
 
     def block(self, rows: Ints, gamma: float) -> Floats:
         """Those rows of G."""
@@ -69,10 +78,8 @@ class GameSolver:
     """Solves one game at any γ."""
 
     def __init__(self, game: Game, deadline: Deadline) -> None:
-        self.game, self.deadline = game, deadline
-        self.room = game.cap - game.floor
-        self.spare = min(max(1 - allowed.total(game.floor), 0.0), allowed.total(self.room))
-        even = allowed.fill(np.zeros(len(self.room)), game.floor, game.cap)
+        self.game, self.deadline, self.room = game, deadline, game.allowance.room
+        even = game.floor + self.room * (game.allowance.spare / (allowed.total(self.room) or 1.0))
         self.even_regrets, self.even_divergences = game.regrets @ even, game.divergences @ even
 
     def solve(self, gamma: float) -> Equilibrium:
@@ -106,28 +113,39 @@ class GameSolver:
 
     def _generate(self, gamma: float, unit: float, depth: float) -> Equilibrium:
         """Vertices jump about, so violated rows are ranked at a `centre` that trails them."""
-        game, lp = self.game, WorkingSet(self.game.floor, self.room, self.spare, self.deadline)
-        centre = self.even_regrets - gamma * self.even_divergences
+        game, centre = self.game, self.even_regrets - gamma * self.even_divergences
         rows = _largest(centre, np.full(len(centre), True), min(_FIRST, 2 * len(self.room)))
-        order = np.argsort(self._scaled(rows, gamma, unit, depth).mean(axis=0), kind="stable")
-        enough = int(np.searchsorted(np.cumsum(self.room[order]), self.spare)) + 1
-        columns = order[: enough + _FIRST]
+        block = self._scaled(rows, gamma, unit, depth)
+        columns, base = self._start(block)
+        lp = WorkingSet(base, game.floor, game.cap, self.deadline)
+        direction = np.where(base > game.floor, 1.0, -1.0) * (self.room > 0)
         while len(rows) or len(columns):
             lp.add_columns(columns)
-            lp.add_rows(rows, self._scaled(rows, gamma, unit, depth))
+            lp.add_rows(rows, block)
             vertex = lp.solve()
             p = allowed.settle(vertex.p, game.floor, game.cap)
             payoffs = game.payoffs(p, gamma)
             centre = min((centre + s * (payoffs - centre) for s in (0.1, 0.3, 1.0)), key=np.max)
             violated = payoffs > unit * (vertex.value + _TOLERANCE)
-            helpful = (vertex.reduced_costs < -_TOLERANCE) & (self.room > 0)
+            gains = direction * vertex.reduced_costs
+            helpful = gains > _TOLERANCE
             violated[lp.rows] = helpful[lp.columns] = False
             rows = _largest(centre + 0.3 * payoffs, violated, 20 + len(lp.rows) // 4)
-            columns = _largest(-vertex.reduced_costs, helpful, 20 + len(lp.columns) // 4)
+            columns = _largest(gains, helpful, 20 + len(lp.columns) // 4)
+            block = self._scaled(rows, gamma, unit, depth)
         # A speck of weight on a huge divergence can spoil the bound, so also try without specks.
-        priors = [self._prior(lp.rows, vertex.duals, speck) for speck in (0.0, 1e-7)]
+        specks = (0.0, 1e-7) if ((vertex.duals > 0) & (vertex.duals <= 1e-7)).any() else (0.0,)
+        priors = [self._prior(lp.rows, vertex.duals, speck) for speck in specks]
         lowers = [game.least(game.costs(prior, gamma)) for prior in priors]
         return Equilibrium(p, priors[int(np.argmax(lowers))], float(payoffs.max()), max(lowers))
+
+    def _start(self, block: Floats) -> tuple[Ints, Floats]:
+        """The first columns for these rows of G, and where the other columns rest."""
+        allowance = self.game.allowance
+        order, full = allowance.order(block.mean(axis=0))
+        if full <= _MOST_FILLED:
+            return order[: full + 1 + _FIRST], allowance.floor
+        return sampling.narrow(block, allowance, self.deadline)
 
     def _follow(self, gamma: float, start: Equilibrium) -> Equilibrium | None:
         """Pivot among the rows and columns nearest to mattering, until the two bounds meet."""

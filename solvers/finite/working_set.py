@@ -1,8 +1,9 @@
 """The part of a matrix game that HiGHS holds: some rows of G, and some of its columns.
 
-    minimise v  subject to  G·(floor + x) <= v,  0 <= x <= room,  sum(x) = spare,
+    minimise v  subject to  G·(base + x) <= v,  floor <= base + x <= cap,  sum(x) = spare,
 
-where x is 0 outside the columns held. HiGHS's column 0 is v, and its row 0 is the sum.
+where each entry of base is a floor or a cap, and x is 0 outside the columns held.
+HiGHS's column 0 is v, and its row 0 is the sum.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 import highspy
 import numpy as np
 
+from gapweight.solvers.allowed import total
 from gapweight.solvers.backends.highs import checked, new_highs, run
 from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.deadline import Deadline
@@ -28,8 +30,9 @@ class Vertex:
 
 
 class WorkingSet:
-    def __init__(self, floor: Floats, room: Floats, spare: float, deadline: Deadline) -> None:
-        self.floor, self.room, self.spare, self.deadline = floor, room, spare, deadline
+    def __init__(self, base: Floats, floor: Floats, cap: Floats, deadline: Deadline) -> None:
+        self.base, self.low, self.high, self.deadline = base, floor - base, cap - base, deadline
+        self.spare = spare = min(max(1 - total(base), 0.0), total(self.high))
         self.rows, self.columns = np.empty(0, np.int64), np.empty(0, np.int64)
         self.entries = np.empty((0, len(floor)))
         self.highs = new_highs(
@@ -47,8 +50,10 @@ class WorkingSet:
         As x has a fixed sum, each row's largest entry moves to the right-hand side. That makes
         the rows sparse wherever most decisions are alike.
         """
+        if not len(rows):
+            return
         tops = block.max(axis=1)
-        limits = -(block @ self.floor + tops * self.spare)
+        limits = -(block @ self.base + tops * self.spare)
         block = block - tops[:, None]
         entries = _packed(block[:, self.columns], -1.0)
         checked(self.highs.addRows(len(rows), np.full(len(rows), -np.inf), limits, *entries))
@@ -56,7 +61,8 @@ class WorkingSet:
 
     def add_columns(self, columns: Ints) -> None:
         zeros, entries = np.zeros(len(columns)), _packed(self.entries[:, columns].T, 1.0)
-        checked(self.highs.addCols(len(columns), zeros, zeros, self.room[columns], *entries))
+        bounds = self.low[columns], self.high[columns]
+        checked(self.highs.addCols(len(columns), zeros, *bounds, *entries))
         self.columns = np.append(self.columns, columns)
 
     def solve(self) -> Vertex:
@@ -69,7 +75,7 @@ class WorkingSet:
         values, duals = np.array(solution.col_value), -np.array(solution.row_dual)
         if not (solution.value_valid and solution.dual_valid and duals[1:].max() > 1e-7):
             raise SolverFailure("the rewards and divergences differ too much in size; lower γ")
-        p = self.floor.copy()
+        p = self.base.copy()
         p[self.columns] += values[1:]
         return Vertex(p, values[0], duals[1:], duals[1:] @ self.entries + duals[0])
 

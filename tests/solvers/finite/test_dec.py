@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.integrate import quad
+from scipy.optimize import linprog
 from scipy.special import logsumexp
 
 import gapweight
@@ -180,3 +181,19 @@ def test_a_table_without_an_estimate_is_not_told_to_send_weights():
     model = {"kind": "finite", "family": "table", "models": [[0, 1]], "divergences": [[0, 1]]}
     with pytest.raises(gapweight.InvalidRequest, match="estimate: is needed for the family"):
         gapweight.decide(model, gamma=1)
+
+
+@pytest.mark.parametrize(("models", "cap", "floor"), [(3, 2, 0), (8, 1.1, 0.3), (60, 3, 0)])
+def test_caps_that_fill_thousands_of_decisions(models, cap, floor):
+    rng, size = np.random.default_rng(models), 3000
+    means, divergences = rng.random((2, models, size))
+    model = {"kind": "finite", "family": "table", "models": means, "divergences": divergences}
+    bounds = {"floor": floor * rng.random(size) / size, "cap": cap / size}
+    decision = gapweight.decide(model | {"estimate": means[0]}, gamma=0.5, guardrails=bounds)
+    payoffs, p = means.max(axis=1)[:, None] - means - 0.5 * divergences, decision.probabilities
+    assert (bounds["floor"] <= p).all()
+    assert p.max() <= bounds["cap"]
+    limits = np.column_stack((bounds["floor"], np.full(size, bounds["cap"])))
+    reply = linprog(decision.worst_case @ payoffs, A_eq=[np.ones(size)], b_eq=[1], bounds=limits)
+    assert (payoffs @ p).max() == pytest.approx(reply.fun, abs=1e-8)
+    assert decision.certificate.value == pytest.approx(decision.certificate.lower, abs=1e-8)
