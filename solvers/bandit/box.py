@@ -15,13 +15,16 @@ import math
 
 import numpy as np
 
-from gapweight.solvers.allowed import fill, settle
+from gapweight.solvers.allowed import fill, is_distribution, settle
 from gapweight.solvers.certified import Certified
-from gapweight.solvers.compiled import Floats, kernel
+from gapweight.solvers.compiled import Floats, Ints, kernel
 
-DIVERGENCES = ("squared", "hellinger", "kl")
-_SQUARED, _HELLINGER = 0, 1
+_HELLINGER, _KL = 1, 2
+_COINS = {"squared": None, "hellinger": _HELLINGER, "kl": _KL}
+"""None lets the compiler drop the root search, which squared error does not need."""
 _GAP, _BELOW, _ABOVE, _DOWN, _UP = range(5)
+_KAPPA, _SHORTFALL, _NEED, _MOVE, _SLOPE = range(5)
+_NO_ORDER = np.empty(0, np.int64)
 
 
 @kernel
@@ -30,51 +33,113 @@ def describe(means: Floats, lower: Floats, upper: Floats, sign: float) -> Floats
 
     `sign` is -1 for costs. Distances keep their digits there, as 1 - cost would not.
     """
-    arms = np.empty((len(means), 5))
-    best = means.max() if sign > 0 else means.min()
-    for a, mean in enumerate(means):
+    arms, best = np.empty((len(means), 5)), -np.inf
+    for mean in means:
+        best = max(best, sign * mean)
+    for a in range(len(means)):
+        mean = means[a]
         below, above, down, up = mean - lower[a], upper[a] - mean, mean, 1 - mean
         if sign < 0:
             below, above, down, up = above, below, up, down
-        arms[a, _GAP], arms[a, _BELOW], arms[a, _ABOVE] = abs(best - mean), below, above
+        arms[a, _GAP], arms[a, _BELOW], arms[a, _ABOVE] = best - sign * mean, below, above
         arms[a, _DOWN], arms[a, _UP] = down, up
     return arms
 
 
 def solve(arms: Floats, divergence: str, gamma: float, floor: Floats, cap: Floats) -> Certified:
     """The least V(p) over floor <= p <= cap, for the `arms` that `describe` gives."""
-    kind = DIVERGENCES.index(divergence)
-    kappa, shortfall, need, level = _search(arms, kind, gamma, floor, cap)
-    p = settle(fill(-shortfall, need, cap), floor, cap)
-    return Certified(p, *_certify(arms, kind, gamma, kappa, shortfall, p, level))
+    coin, work = _COINS[divergence], np.empty((5, len(arms)))
+    alone = _rank(arms, coin, gamma, cap, work)
+    order = _NO_ORDER if alone else work[_SHORTFALL].argsort()
+    level = _search(arms, coin, gamma, floor, cap, order, work)
+    p = work[_NEED].copy()
+    if not (alone and is_distribution(p)):
+        p = settle(fill(-work[_SHORTFALL], p, cap), floor, cap)
+    return Certified(p, *_certify(arms, coin, gamma, work, p, level))
+
+
+def certify(arms: Floats, divergence: str, gamma: float, p: Floats) -> tuple[float, float]:
+    """The expected gap and V(p) of any distribution p [K]."""
+    coin, work = _COINS[divergence], np.empty((5, len(arms)))
+    _rank(arms, coin, gamma, p, work)
+    return _certify(arms, coin, gamma, work, p, 0.0)[:2]
+
+
+@kernel
+def solve_rows(means: Floats, reach: Floats, gammas: Floats, p: Floats) -> None:
+    """Fill p [N][K] with the distribution for each row's box, means ± reach [N][K], at its γ [N].
+
+    The divergence is squared error, and there are no guardrails. An arm whose mean is -inf gets 0.
+    """
+    size = means.shape[1]
+    arms, work, kept = np.zeros((size, 5)), np.empty((5, size)), np.empty(size, np.int64)
+    floor, cap, order = np.zeros(size), np.ones(size), np.empty(0, np.int64)
+    for row in range(len(means)):
+        best, surely, count = -np.inf, -np.inf, 0
+        for a in range(size):
+            best, surely = max(best, means[row, a]), max(surely, means[row, a] - reach[row, a])
+        for a in range(size):  # Only an arm that may be the best gets a share.
+            p[row, a] = 0.0
+            if means[row, a] > -np.inf and means[row, a] + reach[row, a] >= surely:
+                arms[count, _GAP], kept[count] = best - means[row, a], a
+                arms[count, _BELOW] = arms[count, _ABOVE] = reach[row, a]
+                count += 1
+        work[_NEED, 0] = 1.0
+        if count > 1:
+            _rank(arms[:count], None, gammas[row], cap, work)
+            _search(arms[:count], None, gammas[row], floor, cap, order, work)
+        for a in range(count):
+            p[row, kept[a]] = work[_NEED, a]
+
+
+@kernel
+def _rank(arms: Floats, coin: int | None, gamma: float, cap: Floats, work: Floats) -> bool:
+    """Fill in κ and the shortfalls. Returns whether one arm leads, with no cap to hold it."""
+    kappa, shortfall, leader = work[_KAPPA], work[_SHORTFALL], 0
+    for a in range(len(arms)):
+        kappa[a] = _conjugate(coin, gamma, 1.0, arms[a, _BELOW], arms[a, _UP], arms[a, _DOWN])
+        if arms[a, _GAP] + kappa[a] < arms[leader, _GAP] + kappa[leader]:
+            leader = a
+    least, leaders, free = 0.0, 0, True
+    for a in range(len(arms)):  # Differences first: a large κ would swallow the gaps.
+        shortfall[a] = (arms[a, _GAP] - arms[leader, _GAP]) + (kappa[a] - kappa[leader])
+        least = min(least, shortfall[a])
+    for a in range(len(arms)):
+        shortfall[a] -= least
+        if shortfall[a] == 0:
+            leaders, free = leaders + 1, cap[a] >= 1
+    return leaders == 1 and free
 
 
 @kernel
 def _search(
-    arms: Floats, kind: int, gamma: float, floor: Floats, cap: Floats
-) -> tuple[Floats, Floats, Floats, float]:
-    """κ, the shortfalls, the needs at the best level, and a level just below that one."""
-    size = len(arms)
-    kappa, shortfall, need, moves = np.empty(size), np.empty(size), np.empty(size), np.zeros(size)
-    for a in range(size):
-        kappa[a] = _conjugate(kind, gamma, 1.0, arms[a, _BELOW], arms[a, _UP], arms[a, _DOWN])
-    leader = np.argmin(arms[:, _GAP] + kappa)
-    for a in range(size):
-        shortfall[a] = (arms[a, _GAP] - arms[leader, _GAP]) + (kappa[a] - kappa[leader])
-    shortfall -= shortfall.min()
+    arms: Floats,
+    coin: int | None,
+    gamma: float,
+    floor: Floats,
+    cap: Floats,
+    order: Ints,
+    work: Floats,
+) -> float:
+    """Fill in the needs at the best level, and return a level just below that one.
+
+    `order` lists the arms by shortfall. If it is empty, the leaders have no caps, and the mass
+    that is left over is added to their needs.
+    """
+    size, kappa, shortfall = len(arms), work[_KAPPA], work[_SHORTFALL]
+    need, moves, slope = work[_NEED], work[_MOVE], work[_SLOPE]
 
     # Only arms that could beat the leader ever need more than their floor.
-    open_arms, count, allowance = np.empty(size, np.int64), 0, 1.0
+    open_arms, count, allowance, leader = np.empty(size, np.int64), 0, 1.0, 0
     for a in range(size):
-        need[a] = floor[a]
+        need[a], moves[a] = floor[a], 0.0
         allowance -= floor[a]
+        leader = a if shortfall[a] == 0 else leader
         reach = arms[a, _ABOVE] + kappa[a] - shortfall[a]
         if reach > 0 and (cap[a] > 0 or reach < np.inf):
             open_arms[count] = a
             count += 1
-    order = np.argsort(shortfall) if cap[leader] < 1 else np.full(1, leader)
 
-    slope = np.zeros(size)
     low, high, stride, newton = 1e-250, 1e250, 4.0, 8
     level = min(max(kappa[leader], 1e-200), 1e200)
     while True:
@@ -91,7 +156,7 @@ def _search(
         for a in open_arms[:count]:
             w = level + shortfall[a]
             above, down, up = arms[a, _ABOVE], arms[a, _DOWN], arms[a, _UP]
-            moves[a], penalty = _tangent(kind, gamma, w, kappa[a], above, down, up, moves[a])
+            moves[a], penalty = _tangent(coin, gamma, w, kappa[a], above, down, up, moves[a])
             scale = 1.0 / (moves[a] + kappa[a] + penalty)
             share = (moves[a] + kappa[a] - w) * scale
             need[a], slope[a] = (min(share, cap[a]), scale) if share > floor[a] else (floor[a], 0.0)
@@ -99,15 +164,14 @@ def _search(
             fall += slope[a]
             capped |= share > cap[a] * (1 + 1e-15)
         if last:
-            return kappa, shortfall, need, low
-        if (
-            not capped and fall > 0
-        ):  # Needs are convex, so they cannot fit before their tangent does.
+            break
+        if not capped and fall > 0:  # Needs are convex: they cannot fit before their tangent does.
             low = min(max(low, level - (left + 1e-15) / fall), high)
         if capped or left < 0:
             low = max(low, level)
             continue
-        for marginal in order:  # The arm that the last of the leftover mass goes to.
+        marginal = leader  # The arm that the last of the leftover mass goes to.
+        for marginal in order:
             left -= cap[marginal] - need[marginal]
             if left <= 0:
                 break
@@ -115,13 +179,32 @@ def _search(
         for a in open_arms[:count]:
             saving += slope[a] * max(shortfall[a] - shortfall[marginal], 0.0)
         low, high, newton = (level, high, 0) if saving > 1 else (low, level, newton)
+    if not len(order):
+        _give_rest(size, shortfall, floor, need)
+    return low
+
+
+@kernel
+def _give_rest(size: int, shortfall: Floats, floor: Floats, p: Floats) -> None:
+    """Share what p lacks of 1 among the leaders. Kahan's sum keeps a million arms exact."""
+    leaders, theirs, others, lost = 0, 0.0, 0.0, 0.0
+    for a in range(size):
+        if shortfall[a] == 0:
+            leaders, theirs = leaders + 1, theirs + p[a]
+        else:
+            term = p[a] - lost
+            lost, others = (others + term - others) - term, others + term
+    for a in range(size):
+        if shortfall[a] == 0:
+            p[a] = max((1 - others) / leaders + (p[a] - theirs / leaders), floor[a])
 
 
 @kernel
 def _certify(
-    arms: Floats, kind: int, gamma: float, kappa: Floats, shortfall: Floats, p: Floats, level: float
+    arms: Floats, coin: int | None, gamma: float, work: Floats, p: Floats, level: float
 ) -> tuple[float, float, float]:
     """The expected gap, V(p), and the least V: the objective's slope in the level is at most 1."""
+    kappa, shortfall = work[_KAPPA], work[_SHORTFALL]
     expected_gap, cost, worst = 0.0, 0.0, 0.0
     for a in range(len(p)):
         expected_gap += p[a] * arms[a, _GAP]
@@ -129,24 +212,26 @@ def _certify(
         gain = arms[a, _ABOVE]
         if p[a] > 1e-300:
             odds = (1 - p[a]) / p[a]
-            gain = p[a] * _conjugate(kind, gamma, odds, gain, arms[a, _DOWN], arms[a, _UP])
+            gain = p[a] * _conjugate(coin, gamma, odds, gain, arms[a, _DOWN], arms[a, _UP])
         worst = max(worst, gain + (1 - p[a]) * kappa[a] - shortfall[a])
     return expected_gap, cost + worst, cost + min(level if level > 1e-249 else 0.0, worst)
 
 
 @kernel
-def _conjugate(kind: int, gamma: float, s: float, room: float, down: float, up: float) -> float:
+def _conjugate(
+    coin: int | None, gamma: float, s: float, room: float, down: float, up: float
+) -> float:
     """The largest s·d - γ·D(d) over d in [0, room]."""
-    if kind == _SQUARED:
+    if coin is None:
         d = min(s / (2 * gamma), room)
         return d * (s - gamma * d)
-    d = _root(kind, s / gamma, np.nan, room, down, up, 0.0) if s > 0 and room > 0 else 0.0
-    return max(s * d - gamma * _divergence(kind, d, down, up)[0], 0.0)
+    d = _root(coin, s / gamma, np.nan, room, down, up, 0.0) if s > 0 and room > 0 else 0.0
+    return max(s * d - gamma * _divergence(coin, d, down, up)[0], 0.0)
 
 
 @kernel
 def _tangent(
-    kind: int,
+    coin: int | None,
     gamma: float,
     w: float,
     kappa: float,
@@ -157,17 +242,17 @@ def _tangent(
 ) -> tuple[float, float]:
     """The d in [0, room] with the largest (d + κ - w)/(d + κ + γ·D(d)), and its γ·D(d)."""
     y = w - kappa
-    if kind == _SQUARED:
+    if coin is None:
         root = math.sqrt(y * y + w / gamma)
         d = min(y + root if y >= 0 else w / gamma / (root - y), room)
         return d, gamma * d * d
-    d = _root(kind, w / gamma, y, room, down, up, hint) if y < room and room > 0 else room
-    return d, gamma * _divergence(kind, d, down, up)[0]
+    d = _root(coin, w / gamma, y, room, down, up, hint) if y < room and room > 0 else room
+    return d, gamma * _divergence(coin, d, down, up)[0]
 
 
 @kernel
 def _root(
-    kind: int, target: float, y: float, room: float, down: float, up: float, hint: float
+    coin: int, target: float, y: float, room: float, down: float, up: float, hint: float
 ) -> float:
     """Where (d - y)·D' - D reaches `target`, or with y = NaN, where D' does. At most `room`.
 
@@ -176,11 +261,11 @@ def _root(
     low, high = max(1e-300, 0.0 if math.isnan(y) else y), room
     d = hint if low < hint < high else high
     # Near 0, D is d²/spread. From far above its root, Newton would only halve d at each step.
-    spread = (4 if kind == _HELLINGER else 2) * down * up
+    spread = (4 if coin == _HELLINGER else 2) * down * up
     near = target * spread if math.isnan(y) else 2 * max(y, 0.0) + math.sqrt(target * spread)
     d = 2 * near if low < 2 * near < d else d
     for _ in range(200):
-        value, first, second = _divergence(kind, d, down, up)
+        value, first, second = _divergence(coin, d, down, up)
         if not math.isnan(y):
             first, second = (d - y) * first - value, (d - y) * second
         low, high = (d, high) if first < target else (low, d)
@@ -195,12 +280,12 @@ def _root(
 
 
 @kernel
-def _divergence(kind: int, d: float, down: float, up: float) -> tuple[float, float, float]:
+def _divergence(coin: int, d: float, down: float, up: float) -> tuple[float, float, float]:
     """D, D' and D'' for a coin of rate down + d against one of rate down = 1 - up."""
     if d == 0:
         return 0.0, 0.0, np.inf
     heads, tails = down + d, max(up - d, 0.0)
-    if kind == _HELLINGER:
+    if coin == _HELLINGER:
         rise = d / (math.sqrt(heads) + math.sqrt(down))
         fall = d / (math.sqrt(tails) + math.sqrt(up))
         curvature = (math.sqrt(down / heads) / heads + math.sqrt(up / tails) / tails) / 2
