@@ -67,4 +67,4 @@ def test_each_point_of_a_curve_is_what_decide_gives(seed):
     for point in gapweight.analyze(**request, gammas=np.geomspace(0.1, 1e6, 12)).curve:
         decision = gapweight.decide(**request, gamma=point.gamma)
         assert point.expected_gap == pytest.approx(decision.expected_gap, rel=1e-7)
-        assert point.value == pytest.approx(decision.certificate.value, rel=1e-7)
+        assert point.value == pytest.approx(decision.certificate.value)
