@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gapweight.api import analyze as analyze
     from gapweight.api import decide as decide
     from gapweight.errors import GapweightError as GapweightError
+    from gapweight.local_draw import draw as draw
     from gapweight.many import decide_many as decide_many
     from gapweight.mdp.finite_class import table_from_mdps as table_from_mdps
     from gapweight.mdp.gymnasium import from_gymnasium as from_gymnasium
@@ -43,6 +44,7 @@ _MODULES = {
     "analyze": "api",
     "decide": "api",
     "GapweightError": "errors",
+    "draw": "local_draw",
     "decide_many": "many",
     "table_from_mdps": "mdp.finite_class",
     "from_gymnasium": "mdp.gymnasium",

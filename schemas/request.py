@@ -23,7 +23,7 @@ class DecideRequest(Query[M], Generic[M]):
     regret_budget: NonNegative | None = None
     """In place of `gamma`: the most that `expected_gap` may be."""
     key: Key | None = None
-    """Fixes the draw: an event's id for a fresh draw, or a user's id to keep their choice."""
+    """Fixes the draw: the same key and the same probabilities give the same choice."""
     slots: Count | None = None
     """Draw this many distinct decisions, in order (`bandit`)."""
     include: Annotated[list[str], Field(fail_fast=True, strict=False)] | None = None

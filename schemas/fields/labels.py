@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from gapweight.schemas.errors import InvalidRequest
 
 _FIELDS_BY_AXES = {
-    ("decisions",): "means values estimate counts variances errors lower upper sigma points ids",
+    ("decisions",): (
+        "means values estimate counts variances errors lower upper sigma points probabilities ids"
+    ),
     ("decisions", "decisions"): "feedback distances",
     ("decisions", "features"): "features points",
     ("features",): "theta",
