@@ -6,7 +6,7 @@ import numpy as np
 
 from gapweight.answers import finite, unsolvable, verify
 from gapweight.kinds import adapter
-from gapweight.problem import Fields, allowed_gamma
+from gapweight.problem import Fields, Problem, allowed_gamma
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.parse import Job
 from gapweight.schemas.request import CURVE_POINTS, AnalyzeRequest
@@ -16,23 +16,29 @@ from gapweight.solvers.errors import SolverFailure
 
 def answer_analysis(job: Job[AnalyzeRequest[Any]], deadline: Deadline) -> Fields:
     """Solve across γ. The result has the fields of `Analysis`, ready to encode."""
-    request = job.query
+    request, scope, _ = job
     try:
-        curve = _curve(job, deadline)
+        problem = adapter(request.model.kind)(request, scope, deadline)
+        curve = _curve(request, problem, deadline)
+        reply: Fields = {"curve": [point for point, _ in curve]}
+        if request.rounds is not None and request.estimation_error is not None:
+            reply |= _best_gamma(reply["curve"], request.rounds, request.estimation_error)
+        middle = sorted(point["gamma"] for point, _ in curve)[len(curve) // 2]
+        reply |= problem.analysis_fields(reply.get("best_gamma", middle))
+        if request.rounds is not None and request.model.bounds_regret(request):
+            if (hellinger := problem.under_hellinger()) is not problem:
+                curve = _curve(request, hellinger, deadline)
+            reply |= _lower_bound([(point["gamma"], dec) for point, dec in curve], request.rounds)
     except SolverFailure as failure:
         raise unsolvable(failure) from None
-    reply: Fields = {"curve": [point for point, _ in curve]}
-    if request.rounds is not None and request.estimation_error is not None:
-        reply |= _best_gamma(reply["curve"], request.rounds, request.estimation_error)
-    if request.rounds is not None and request.bounds_regret_below:
-        reply |= _lower_bound([(point["gamma"], dec) for point, dec in curve], request.rounds)
-    return reply
+    ids = request.model.decision_ids()
+    return reply if ids is None else reply | {"ids": ids}
 
 
-def _curve(job: Job[AnalyzeRequest[Any]], deadline: Deadline) -> list[tuple[Fields, float | None]]:
+def _curve(
+    request: AnalyzeRequest[Any], problem: Problem[Any], deadline: Deadline
+) -> list[tuple[Fields, float | None]]:
     """Each γ's point, with its proven lower bound on the DEC, in the order asked."""
-    request, scope, _ = job
-    problem = adapter(request.model.kind)(request, scope, deadline)
     if request.gammas is None:
         spaced = problem.own_gamma() * np.geomspace(1e-2, 1e4, CURVE_POINTS)
         gammas = [allowed_gamma(float(f"{gamma:.3g}")) for gamma in spaced]

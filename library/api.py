@@ -80,6 +80,8 @@ def analyze(
     rounds: int | None = None,
     estimation_error: float | None = None,
     radius: float | None = None,
+    scale: float | None = None,
+    include: Sequence[Literal["allocation"]] | None = None,
     strategy: str | None = None,
     objective: Literal["maximize", "minimize"] | None = None,
     guardrails: Guardrails | Mapping[str, Any] | None = None,
@@ -96,6 +98,8 @@ def analyze(
         rounds: How many rounds the experiment will run.
         estimation_error: The estimator's divergence, summed over those rounds.
         radius: For `finite`, keep the models whose best value is at most the estimate's plus this.
+        scale: For `finite`, the least error in a mean that matters. Adds `complexity`.
+        include: For `finite`, `allocation` adds how often each decision must be tried.
         strategy: How to explore. Each kind of model has its own strategies, and a default.
         objective: `minimize` when the numbers are costs.
         guardrails: A `floor` and a `cap` on the probabilities, and `excluded` decisions.
@@ -114,6 +118,8 @@ def analyze(
         "rounds": rounds,
         "estimation_error": estimation_error,
         "radius": radius,
+        "scale": scale,
+        "include": include,
         "strategy": strategy,
         "objective": objective,
         "guardrails": guardrails,

@@ -68,6 +68,14 @@ class Problem(ABC, Generic[M]):
         """An answer for each γ, in rising order. An adapter may reuse work between them."""
         return map(self.solve, gammas)
 
+    def analysis_fields(self, gamma: float) -> Fields:
+        """The kind's own fields of `Analysis`. Those that need a distribution take it at γ."""
+        return {}
+
+    def under_hellinger(self) -> "Problem[M]":
+        """The problem whose DEC gives the lower bound, for a model that `bounds_regret`."""
+        return self
+
     def within_budget(self, budget: float, deadline: Deadline) -> tuple[float, Solution]:
         """A γ where the expected gap crosses `budget`, with exactly what `solve` gives there."""
         within: dict[float, Solution] = {}

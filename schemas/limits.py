@@ -25,6 +25,9 @@ class Cost(NamedTuple):
     reply: float
     """Numbers in the reply."""
 
+    def plus(self, other: "Cost") -> "Cost":
+        return Cost(self.work + other.work, self.memory + other.memory, self.reply + other.reply)
+
 
 @dataclass(frozen=True, slots=True)
 class Limits:

@@ -24,6 +24,8 @@ class Model(Strict):
     """The outputs that `include` may name."""
     examples: ClassVar[dict[str, dict[str, Any]]]
     """Small requests by title, for the API reference. Between them they warm every kernel."""
+    analyses: ClassVar[tuple[dict[str, Any], ...]] = ()
+    """Small `/analyze` requests that warm the kernels which no decision reaches."""
     budget_solves: ClassVar[float] = 12
     """What a search for `regret_budget` adds, in solves."""
     curve_solves: ClassVar[float] = 1
@@ -33,7 +35,7 @@ class Model(Strict):
 
     @abstractmethod
     def options(self, strategy: str) -> frozenset[str]:
-        """Those that apply, out of regret_budget, slots, solver, radius, floor, cap, excluded."""
+        """The optional fields of a request or its guardrails that apply, such as `slots`."""
 
     @abstractmethod
     def cost(self, query: "Query[Any]") -> Cost:
@@ -49,6 +51,14 @@ class Model(Strict):
     def sets_gamma(self) -> bool:
         """Whether the model can do without `gamma` and `regret_budget`."""
         return False
+
+    def bounds_regret(self, query: "Query[Any]") -> bool:
+        """Whether `/analyze` can give the paper's lower bound."""
+        return False
+
+    def analysis_cost(self, query: "Query[Any]", curve: Cost) -> Cost:
+        """What `/analyze` needs, given what its curve does."""
+        return curve
 
     def decision_ids(self) -> list[Id] | None:
         return None

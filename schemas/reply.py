@@ -165,6 +165,30 @@ class LowerBound(Reply):
     """How far it can be trusted."""
 
 
+class Complexity(Reply):
+    """How hard the class is to learn at the scale Δ, from its errors against the estimate."""
+
+    eluder: int
+    """The eluder dimension."""
+    star: int
+    """The star number."""
+    disagreement: float
+    """The disagreement coefficient, under the distribution that `/decide` gives at `gamma`."""
+    gamma: float
+    """`best_gamma`, or else the middle γ of the curve."""
+    exact: bool
+    """If not, `eluder` and `star` are lower bounds."""
+
+
+class Allocation(Reply):
+    """What any learner must spend in the long run, if the estimate is true."""
+
+    constant: float
+    """Regret grows as at least this times log T."""
+    weights: _Vector
+    """[K]: each decision is tried this many times log T. The best decisions have 0."""
+
+
 class Analysis(Reply):
     """The certificate and the expected gap across γ."""
 
@@ -176,3 +200,9 @@ class Analysis(Reply):
     """The least value·T + certificate_gamma·Est on the curve."""
     lower_bound: Annotated[LowerBound | None, _ONLY_IF_SET] = None
     """For `finite` with `dec` and `rounds`."""
+    complexity: Annotated[Complexity | None, _ONLY_IF_SET] = None
+    """For `finite` with `scale`."""
+    allocation: Annotated[Allocation | None, _ONLY_IF_SET] = None
+    """In `include`, for `finite`: the Graves-Lai allocation."""
+    ids: Annotated[SkipValidation[list[Id] | None], _ONLY_IF_SET] = None
+    """The decisions' ids, where they have any."""

@@ -1,6 +1,6 @@
 """The requests of `/decide` and `/analyze`."""
 
-from typing import Annotated, Generic
+from typing import Annotated, Generic, Literal
 
 from pydantic import Field
 
@@ -19,7 +19,7 @@ class DecideRequest(Query[M], Generic[M]):
     """A model, and how much to explore."""
 
     gamma: Positive | None = None
-    """The exploration scale γ, in units of 1/reward. As a rule, larger exploits more."""
+    """The exploration scale γ: the reward that a unit of divergence is worth. Larger exploits."""
     regret_budget: NonNegative | None = None
     """In place of `gamma`: the most that `expected_gap` may be."""
     key: Key | None = None
@@ -83,11 +83,18 @@ class AnalyzeRequest(Query[M], Generic[M]):
     """Est, the estimator's divergence summed over those rounds."""
     radius: NonNegative | None = None
     """For `finite`: keep the models whose best value is at most the estimate's plus this."""
+    scale: NonNegative | None = None
+    """For `finite`: Δ, the least error in a mean that matters. Adds `complexity`."""
+    include: Annotated[list[Literal["allocation"]], Field(fail_fast=True, strict=False)] | None = (
+        None
+    )
+    """For `finite`: `allocation` adds how often each decision must be tried."""
 
     def check(self) -> Scope:
         scope = Query.check(self)
-        if self.radius is not None:
-            self._applies("radius")
+        for name in ("radius", "scale", "include"):
+            if getattr(self, name) not in (None, []):
+                self._applies(name)
         if self.gammas is not None:
             require(self.gammas >= 1 / MAGNITUDE, ("gammas",), "must be above 0 (at least 1e-100)")
             if len(self.gammas) > MOST_CURVE_POINTS:
@@ -95,16 +102,12 @@ class AnalyzeRequest(Query[M], Generic[M]):
                 raise InvalidRequest.at(("gammas",), message, "limit_exceeded")
         if self.estimation_error is not None and self.rounds is None:
             raise InvalidRequest.at(("rounds",), "is needed with `estimation_error`", "missing")
-        if self.rounds and self.estimation_error is None and not self.bounds_regret_below:
+        if self.rounds and self.estimation_error is None and not self.model.bounds_regret(self):
             raise InvalidRequest.at(("estimation_error",), "is needed with `rounds`", "missing")
         return scope
-
-    @property
-    def bounds_regret_below(self) -> bool:
-        """The paper's lower bound needs the exact DEC of a class that can be localised."""
-        return self.chosen_strategy == "dec" and "radius" in self.model.options("dec")
 
     def cost(self) -> Cost:
         cost = self.model.cost(self)
         points = CURVE_POINTS if self.gammas is None else len(self.gammas)
-        return cost._replace(work=cost.work * (1 + (points - 1) * self.model.curve_solves), reply=0)
+        cost = cost._replace(work=cost.work * (1 + (points - 1) * self.model.curve_solves), reply=0)
+        return self.model.analysis_cost(self, cost)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 import gapweight
-from benchmarks.harness import Comparison, Workload, seconds
+from benchmarks.harness import Comparison, Workload, seconds, side_by_side
 from gapweight.solvers.compiled import Floats
 
 GAMMA = 20.0
@@ -36,6 +36,9 @@ def comparisons() -> Iterator[Comparison]:
         curve = seconds(partial(gapweight.analyze, model))
         baseline = "one solve, averaged over those γ"
         yield Comparison(f"{work}, a curve of 30 γ", baseline, curve, float(np.mean(singles)), 0.1)
+    wide = partial(gapweight.decide, _rates(rng, 10, 50_000), gamma=GAMMA)
+    times = side_by_side(partial(wide, guardrails={"cap": 2 / 50_000}), wide)
+    yield Comparison("`finite`, 10 × 50,000, with a cap of 2/K", "no cap", *times, 1 / 3)
 
 
 def workloads(rng: np.random.Generator) -> Iterator[Workload]:
@@ -63,6 +66,10 @@ def workloads(rng: np.random.Generator) -> Iterator[Workload]:
             "dec, table": {"model": rates | table},
             "dec, many ties": {"model": rates | ties},
             "dec, wide": {"model": _rates(rng, decisions, models)},
+            "dec, wide and capped": {
+                "model": _rates(rng, decisions, models),
+                "guardrails": {"cap": 2 / models},
+            },
             "dec, tiny γ": {"model": rates, "gamma": 1e-6},
             "dec, huge γ": {"model": rates, "gamma": 1e12},
         }

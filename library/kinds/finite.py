@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gapweight.problem import Problem, Solution
+from gapweight.problem import Fields, Problem, Solution
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.finite import Finite
@@ -13,7 +13,8 @@ from gapweight.schemas.request import AnalyzeRequest
 from gapweight.solvers import allowed
 from gapweight.solvers.compiled import Bools, Floats
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.finite import families, posterior
+from gapweight.solvers.finite import complexity, families, posterior
+from gapweight.solvers.finite.allocation import allocate
 from gapweight.solvers.finite.game import Equilibrium, Game, GameSolver
 
 INFINITE_KL = 1e6
@@ -26,7 +27,7 @@ class FiniteClass(Problem[Finite]):
     """The regrets and divergences of a class, which every strategy needs."""
 
     def __init__(self, query: Query[Finite], scope: Scope, deadline: Deadline) -> None:
-        model = query.model
+        self.query, self.scope, self.deadline, model = query, scope, deadline, query.model
         laws = _laws(model, scope, model.models, 1)
         means = _means(model, scope, laws)
         self.divergence = model.divergence or ("table" if model.family == "table" else "hellinger")
@@ -48,6 +49,7 @@ class FiniteClass(Problem[Finite]):
                     estimate if self.divergence == "squared" else law
                 )
         deadline.check()
+        self.means, self.estimate = means, estimate
         rewards, estimate = means if query.sign > 0 else -means, query.sign * estimate
         best = rewards.max(axis=1)
         self.gaps, self.regrets = estimate.max() - estimate, best[:, None] - rewards
@@ -62,6 +64,28 @@ class FiniteClass(Problem[Finite]):
         regret = float(self.game.regrets.mean())
         information = float(np.minimum(self.game.divergences, INFINITE_KL).mean())
         return regret / information / 10 if regret and information else 1.0
+
+    def under_hellinger(self) -> Problem[Finite]:
+        if (model := self.query.model.under_hellinger()) is self.query.model:
+            return self
+        return Minimax(self.query.model_copy(update={"model": model}), self.scope, self.deadline)
+
+    def analysis_fields(self, gamma: float) -> Fields:
+        query, fields = self.query, {}
+        assert isinstance(query, AnalyzeRequest)
+        if query.scale is not None:
+            errors, rho = self.means[self.near] - self.estimate, self.solve(gamma).probabilities
+            fields["complexity"] = {
+                **complexity.dimensions(errors, query.scale, self.deadline)._asdict(),
+                "disagreement": complexity.disagreement(errors, rho, query.scale, self.deadline),
+                "gamma": gamma,
+            }
+        if query.include:
+            kl = _kl_of_estimate(query.model, self.scope, self.deadline)[self.near]
+            constant, weights = allocate(self.gaps, self.game.regrets, kl, self.deadline)
+            weights = self.scope.spread(weights, query.model.size())
+            fields["allocation"] = {"constant": constant, "weights": weights}
+        return fields
 
     def _solution(self, p: Floats, value: float, lower: float | None) -> Solution:
         lower = lower if self.exact else None
@@ -144,6 +168,14 @@ def _family(
         sigma = scope.select(np.broadcast_to(model.sigma, model.size()))
         return families.Gaussian(means, sigma, kl, deadline)
     return (families.Bernoulli if model.family == "bernoulli" else families.Categorical)(laws, kl)
+
+
+def _kl_of_estimate(model: Finite, scope: Scope, deadline: Deadline) -> Floats:
+    """[M][K]: KL(estimate ‖ model), which is the reverse of the certificate's."""
+    assert model.estimate is not None
+    law = _laws(model, scope, model.estimate, 0)[None]
+    family = _family(model.model_copy(update={"divergence": "kl"}), scope, law, law, deadline)
+    return np.vstack([family.from_estimate(each) for each in _laws(model, scope, model.models, 1)])
 
 
 def _capped(divergences: Floats) -> Floats:

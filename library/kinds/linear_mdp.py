@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from gapweight.kinds.bilinear_class import BilinearProblem
-from gapweight.mdp.load import load_mdp
+from gapweight.mdp.load import fits_return_range, load_mdp
 from gapweight.problem import Fields, Solution
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.linear_mdp import LinearMDP
@@ -24,7 +24,7 @@ class Tabulated(BilinearProblem[LinearMDP, Spanners]):
         mdp = load_mdp(model, query.sign)
         self.planner = MDPPlanner(mdp, plan(mdp, mdp.rewards, deadline), model.features, deadline)
         misfit = None if width is None else self.planner.misfit(width)
-        fits = None if width is None or misfit is None else misfit.widest_gap <= width * (1 + 1e-9)
+        fits = None if width is None else fits_return_range(model, mdp, deadline)
         policies = PlannedPolicies(self.planner, deadline, misfit)
         guarantee = Guarantee(model.horizon, width or 1.0, any_start=True)
         super().__init__(query, policies, guarantee, model.features.shape[2], fits)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -14,11 +15,13 @@ from gapweight.schemas.fields.arrays import Array, require, require_shape
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
 from gapweight.schemas.mdp.model import SUM_TOLERANCE, MDPModel, SparseTransitions
 from gapweight.solvers.compiled import Floats
+from gapweight.solvers.finite import bellman
+from gapweight.solvers.finite.reward_laws import LawName, RewardLaw
 from gapweight.solvers.mdp import trajectories
 from gapweight.solvers.mdp.planning import MDP
 
-RewardLaw = Literal["bernoulli", "gaussian", "deterministic", "unobserved"]
 AnyMDP = MDPModel | Mapping[str, Any]
+Divergence = Literal["hellinger", "bilinear"]
 
 
 def table_from_mdps(
@@ -26,47 +29,83 @@ def table_from_mdps(
     policies: ArrayLike,
     estimate: AnyMDP,
     *,
-    reward_law: RewardLaw = "bernoulli",
+    reward_law: LawName | None = None,
     sigma: float | None = None,
+    divergence: Divergence = "hellinger",
 ) -> dict[str, Any]:
     """The `finite` model, of family `table`, for M candidate MDPs and K policies.
 
-    `mdps` and `estimate` are `tabular_mdp` models with the same horizon, states and actions.
-    `policies` is [K][S] or [K][H][S] actions, or [K][H][S][A] probabilities. The table holds each
-    policy's value in each MDP, and the squared Hellinger distance between the laws of its episodes
-    there and under the estimate. `reward_law` says how each step's reward falls about its mean:
-    `gaussian` needs `sigma`, and `unobserved` counts only the states and actions.
+    Args:
+        mdps: `tabular_mdp` models with the same horizon, states and actions.
+        policies: [K][S] or [K][H][S] actions, or [K][H][S][A] probabilities.
+        estimate: One more such model.
+        reward_law: How each step's reward falls about its mean, by default `bernoulli`.
+            `unobserved` counts only the states and actions. The bilinear divergence needs none.
+        sigma: The standard deviation of `gaussian` rewards.
+        divergence: `hellinger` is the squared distance between the laws of a policy's episodes.
+            `bilinear` sums the squares of the model's mean Bellman errors under the estimate.
     """
-    _check_law(reward_law, sigma)
-    if not isinstance(mdps, Sequence) or not mdps:
-        raise InvalidRequest.at(("mdps",), "must be a list of at least one MDP", "list_type")
+    law = reward_law or ("unobserved" if divergence == "bilinear" else "bernoulli")
+    listed = MDPClass(mdps, policies, law, sigma, divergence)
     with _within("estimate"):
-        reference = _load(estimate, reward_law)
-    with _within("policies"):
-        chances = _read_policies(policies, reference)
-    values, distances = [], []
-    for position, model in enumerate(mdps):
-        with _within("mdps", position):
-            mdp = _load(model, reward_law)
-            if mdp.shape != reference.shape or (mdp.available != reference.available).any():
-                message = "must have the estimate's horizon, states, `available` and `terminal`"
-                raise InvalidRequest.at((), message, "shape")
-        rewards = _reward_distances(mdp.rewards, reference.rewards, reward_law, sigma or 1.0)
-        values.append(trajectories.values(mdp, chances))
-        distances.append(trajectories.hellinger(mdp, reference, rewards, chances))
-    return {
-        "kind": "finite",
-        "family": "table",
-        "models": np.array(values),
-        "divergences": np.array(distances),
-        "estimate": trajectories.values(reference, chances),
-        "divergence": "hellinger",
-    }
+        reference = listed.load(estimate)
+    values = trajectories.values(reference, listed.policies)
+    return listed.table(values, listed.divergences(reference))
 
 
-def _check_law(law: RewardLaw, sigma: float | None) -> None:
-    if law not in get_args(RewardLaw):
-        raise InvalidRequest.at(("reward_law",), f"must be one of {', '.join(get_args(RewardLaw))}")
+class MDPClass:
+    """The arguments of `table_from_mdps`, checked and loaded."""
+
+    def __init__(
+        self,
+        mdps: Sequence[AnyMDP],
+        policies: ArrayLike,
+        law: LawName,
+        sigma: float | None,
+        divergence: Divergence,
+    ) -> None:
+        _check_law(law, sigma)
+        if divergence not in get_args(Divergence):
+            raise InvalidRequest.at(("divergence",), "must be hellinger or bilinear")
+        if not isinstance(mdps, Sequence) or not mdps:
+            raise InvalidRequest.at(("mdps",), "must be a list of at least one MDP", "list_type")
+        self.law, self.divergence = RewardLaw(law, sigma or 1.0), divergence
+        self.mdps: list[MDP] = []
+        for position, model in enumerate(mdps):
+            with _within("mdps", position):
+                self.mdps.append(self.load(model))
+        with _within("policies"):
+            self.policies = _read_policies(policies, self.mdps[0])
+        self.values = np.array([trajectories.values(mdp, self.policies) for mdp in self.mdps])
+
+    def load(self, model: AnyMDP) -> MDP:
+        mdp = _load(model, self.law.name)
+        first = self.mdps[0] if self.mdps else mdp
+        if mdp.shape != first.shape or (mdp.available != first.available).any():
+            message = "must have the horizon, states, `available` and `terminal` of the first MDP"
+            raise InvalidRequest.at((), message, "shape")
+        return mdp
+
+    def divergences(self, reference: MDP) -> Floats:
+        """[M][K]: of each MDP from `reference`, under each policy."""
+        if self.divergence == "bilinear":
+            return bellman.divergences(*self._optimal_values, reference, self.policies)
+        pairs = ((mdp, self.law.distances(mdp.rewards, reference.rewards)) for mdp in self.mdps)
+        return np.array([trajectories.hellinger(m, reference, d, self.policies) for m, d in pairs])
+
+    def table(self, estimate: Floats, divergences: Floats) -> dict[str, Any]:
+        model = {"kind": "finite", "family": "table", "models": self.values, "estimate": estimate}
+        return model | {"divergences": divergences, "divergence": self.divergence}
+
+    @cached_property
+    def _optimal_values(self) -> tuple[Floats, Floats]:
+        q, v = zip(*map(bellman.optimal_values, self.mdps), strict=True)
+        return np.array(q), np.array(v)
+
+
+def _check_law(law: LawName, sigma: float | None) -> None:
+    if law not in get_args(LawName):
+        raise InvalidRequest.at(("reward_law",), f"must be one of {', '.join(get_args(LawName))}")
     if law != "gaussian" and sigma is not None:
         raise InvalidRequest.at(("sigma",), "applies only to `gaussian` rewards", "not_applicable")
     if law == "gaussian" and not (isinstance(sigma, int | float) and 0 < sigma < math.inf):
@@ -79,12 +118,10 @@ def _within(*loc: str | int) -> Iterator[None]:
     try:
         yield
     except InvalidRequest as error:
-        fault = error.detail[0]
-        inner = (step for step in fault["loc"][1:] if step != "model")
-        raise InvalidRequest.at((*loc, *inner), fault["msg"], fault["type"]) from None
+        raise error.under(*loc, skip=error.detail[0]["loc"][1:2] == ["model"]) from None
 
 
-def _load(model: AnyMDP, law: RewardLaw) -> MDP:
+def _load(model: AnyMDP, law: LawName) -> MDP:
     if not isinstance(model, MDPModel | Mapping):
         raise InvalidRequest.at((), "must be a `tabular_mdp` model", "model_type")
     typed = model if isinstance(model, MDPModel) else TabularMDP(**model)
@@ -115,14 +152,3 @@ def _read_policies(policies: ArrayLike, mdp: MDP) -> Floats:
     require((np.abs(sums - 1) <= SUM_TOLERANCE) | ~acts, (), message)
     chances = chances / np.where(acts, sums, 1)[..., None]
     return np.broadcast_to(chances.reshape(count, -1, states, actions), shapes[2])
-
-
-def _reward_distances(first: Floats, second: Floats, law: RewardLaw, sigma: float) -> Floats:
-    """The squared Hellinger distance between the laws of rewards with these means."""
-    if law == "bernoulli":
-        ones, zeros = np.sqrt(first) - np.sqrt(second), np.sqrt(1 - first) - np.sqrt(1 - second)
-        return np.asarray(np.minimum(ones**2 + zeros**2, 2.0))
-    if law == "gaussian":
-        apart = np.minimum(np.abs(first - second), 40 * sigma) / sigma
-        return np.asarray(-2 * np.expm1(apart**2 / -8))
-    return np.asarray(2.0 * (first != second) * (law == "deterministic"))

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
+from gapweight.schemas.costs import finite
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import (
     Array,
@@ -16,6 +17,7 @@ from gapweight.schemas.fields.arrays import (
 )
 from gapweight.schemas.limits import MAGNITUDE, Cost
 from gapweight.schemas.model import ListedModel, Query
+from gapweight.schemas.request import AnalyzeRequest
 
 _ROW_TOLERANCE = 0.002
 _OWN_FIELD = {"gaussian": "sigma", "categorical": "outcome_rewards", "table": "divergences"}
@@ -43,7 +45,7 @@ class Finite(ListedModel):
     """In place of `estimate`: [M] probabilities, whose mixture of the class is the estimate."""
     randomized: bool | None = None
     """With `weights`: average the divergence over the weights, in place of mixing the models."""
-    divergence: Literal["hellinger", "kl", "squared"] | None = None
+    divergence: Literal["hellinger", "kl", "squared", "bilinear"] | None = None
     """`hellinger` by default. For `table`, it says which divergence the table holds."""
 
     strategies: ClassVar = ("dec", "bayes", "posterior_sampling", "ids")
@@ -63,25 +65,50 @@ class Finite(ListedModel):
         },
     }
 
+    analyses: ClassVar = (
+        {
+            "model": {"kind": "finite", "family": "bernoulli", "estimate": [0.5, 0.5]}
+            | {"models": [[0.7, 0.7], [0.5, 0.7]]},
+            "gammas": [1],
+            "scale": 0.1,
+        },
+    )
+
     def size(self) -> int:
         return int(self.models.shape[1])
 
     def options(self, strategy: str) -> frozenset[str]:
         bounds = ("floor", "cap") if strategy == "dec" else ()
-        return frozenset({"excluded", "radius", *bounds})
+        return frozenset({"excluded", "radius", "scale", "include", *bounds})
 
     def cost(self, query: Query[Any]) -> Cost:
         models, decisions = self.models.shape[:2]
-        work, memory = 1e6 + 60.0 * self.models.size, 80.0 * self.models.size
-        if self.family == "gaussian" and self.weights is not None and self.divergence != "squared":
-            work, memory = work + 5000.0 * (models + 5) * decisions, memory + 5000.0 * models
-        if query.chosen_strategy == "dec":
-            binding = min(models, decisions)  # No more rows and columns than this can bind.
-            work += 2e6 + 100.0 * models * decisions + 2e5 * binding + 25.0 * binding**3
-            memory += 300.0 * binding**2
-        return Cost(work, memory, models + decisions)
+        mixed = self.sigma is not None and self.weights is not None and self.divergence != "squared"
+        cost = finite.tables(models, decisions, self.models.size, mixed)
+        return cost.plus(finite.game(models, decisions)) if query.chosen_strategy == "dec" else cost
+
+    def bounds_regret(self, query: Query[Any]) -> bool:
+        """Theorem 3.1 is for Hellinger distance. KL is larger, so a table of it is safe too."""
+        known = self.family != "table" or self.divergence in ("hellinger", "kl")
+        return known and query.chosen_strategy == "dec"
+
+    def under_hellinger(self) -> "Finite":
+        """The class whose DEC gives the lower bound."""
+        same = self.family == "table" or self.divergence in (None, "hellinger")
+        return self if same else self.model_copy(update={"divergence": None})
+
+    def analysis_cost(self, query: Query[Any], curve: Cost) -> Cost:
+        assert isinstance(query, AnalyzeRequest)
+        cost, sizes = curve, (len(self.models), self.size())
+        if query.rounds and (other := self.under_hellinger()) is not self:
+            cost = cost.plus(curve).plus(other.cost(query))
+        if query.scale is not None:
+            cost = cost.plus(finite.complexity(*sizes))
+        return cost.plus(finite.allocation(*sizes, self.models.size)) if query.include else cost
 
     def check(self, query: Query[Any]) -> None:
+        if isinstance(query, AnalyzeRequest) and query.include:
+            self._check_allocation()
         self._check_fields(query.chosen_strategy)
         rank, axes = (3, "[M][K][O]") if self.family == "categorical" else (2, "[M][K]")
         if self.models.ndim != rank:
@@ -117,6 +144,9 @@ class Finite(ListedModel):
             if family != self.family and getattr(self, name) is not None:
                 message = f"applies only to the family `{family}`; leave it out"
                 raise InvalidRequest.at(("model", name), message, "not_applicable")
+        if self.family != "table" and self.divergence == "bilinear":
+            message = "can be `bilinear` only for a `table`, as `table_from_mdps` makes"
+            raise InvalidRequest.at(("model", "divergence"), message, "not_applicable")
         if self.family == "table" and self.weights is not None:
             message = "does not apply to a `table`, whose divergences are from one `estimate`"
             raise InvalidRequest.at(("model", "weights"), message, "not_applicable")
@@ -136,6 +166,14 @@ class Finite(ListedModel):
                 "and so a family other than `table`"
             )
             raise InvalidRequest.at(("model", "weights"), message, "missing")
+
+    def _check_allocation(self) -> None:
+        if self.family == "table" or self.estimate is None:
+            message = (
+                "`allocation` needs the KL of one `estimate` from each model, so it applies to "
+                "neither `weights` nor a `table`"
+            )
+            raise InvalidRequest.at(("include",), message, "not_applicable")
 
     def _check_laws(self, laws: Floats, name: str) -> None:
         if self.family == "categorical":

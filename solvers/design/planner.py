@@ -18,6 +18,7 @@ from gapweight.solvers.compiled import Floats, Ints, kernel
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.design.span import whiten
 from gapweight.solvers.design.spanner import Found, Misfit, Search
+from gapweight.solvers.mdp.matrices import layer_matrix
 from gapweight.solvers.mdp.planning import MDP, Plan, occupancy, plan
 
 Matrix = Floats | csr_array
@@ -188,14 +189,12 @@ class MDPPlanner:
 
 
 def _transitions(mdp: MDP, layer: int) -> Matrix:
-    pairs, states = mdp.available.size, len(mdp.initial)
-    starts = mdp.starts[layer * pairs : (layer + 1) * pairs + 1]
-    entries = slice(starts[0], starts[-1])
-    chances = mdp.chances[entries]
-    if len(chances) == pairs * states:
-        return chances.reshape(pairs, states)
-    rows = csr_array((chances, mdp.nexts[entries], starts - starts[0]), (pairs, states))
-    return rows.toarray() if len(chances) > pairs * states / 6 else rows
+    """Dense, where that is quicker to apply."""
+    rows = layer_matrix(mdp, layer)
+    cells = rows.shape[0] * rows.shape[1]
+    if rows.nnz == cells:
+        return rows.data.reshape(rows.shape)
+    return rows.toarray() if rows.nnz > cells / 6 else rows
 
 
 @kernel

@@ -61,8 +61,8 @@ class WorkingSet:
 
     def add_columns(self, columns: Ints) -> None:
         zeros, entries = np.zeros(len(columns)), _packed(self.entries[:, columns].T, 1.0)
-        bounds = self.low[columns], self.high[columns]
-        checked(self.highs.addCols(len(columns), zeros, *bounds, *entries))
+        low, high = self.low[columns], self.high[columns]
+        checked(self.highs.addCols(len(columns), zeros, low, high, *entries))
         self.columns = np.append(self.columns, columns)
 
     def solve(self) -> Vertex:

@@ -88,7 +88,7 @@ COLUMNS = {"state": [0], "action": [0], "next": [0], "probability": [1], "reward
     [
         ({"mdps": []}, "mdps: must be a list"),
         ({"mdps": [ONE, 3]}, r"mdps\[1\]: must be a `tabular_mdp`"),
-        ({"mdps": [ONE | {"horizon": 3}]}, r"mdps\[0\]: must have the estimate's horizon"),
+        ({"mdps": [ONE | {"horizon": 3}]}, r"must have the horizon.*of the first MDP"),
         ({"mdps": [ONE | {"transitions": [[[0.5]]]}]}, r"mdps\[0\].transitions.*sum to 0.5"),
         ({"mdps": [ONE | {"transitions": COLUMNS, "rewards": None}]}, "unobserved"),
         ({"estimate": ONE | {"rewards": [[2]]}}, "estimate.rewards: must be from 0 to 1"),
