@@ -2,11 +2,10 @@
 
 import json
 import math
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import chisquare
 from xxhash import xxh64_intdigest
@@ -70,36 +69,36 @@ def test_decide_follows_the_recipe():
         assert decision.choice.propensity == decision.probabilities[index]
 
 
-@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node and npm")
-def test_javascript_gives_the_same_draws(tmp_path):
-    source = (ROOT / "examples/draw.mjs").read_text()
-    assert len(source.splitlines()) <= 10
-    assert source in (ROOT / "docs/draw.md").read_text(encoding="utf-8")
-    (tmp_path / "draw.mjs").write_text(source)
-    install = [
-        "npm",
-        "install",
-        "--prefer-offline",
-        "--no-audit",
-        "--prefix",
-        tmp_path,
-        "xxhash-wasm@1",
-    ]
-    subprocess.run(install, check=True, capture_output=True)
-    p, ids = np.array([0.5, 0.3, 0, 0.2]), ["control", "größe", "off", -12]
-    fresh = [
-        {"key": key, "probabilities": list(p), "ids": ids, "index": draw(key, p, id_codes(ids))}
-        for key in KEYS[:2000]
-    ]
-    script = """
-        import { readFileSync } from "node:fs";
-        import { draw } from "./draw.mjs";
-        const cases = JSON.parse(readFileSync(0, "utf8"));
-        console.log(JSON.stringify(cases.map((c) => draw(c.key, c.probabilities, c.ids, c.slot))));
-    """
-    node = ["node", "--input-type=module", "--eval", script]
-    output = subprocess.check_output(node, input=json.dumps(VECTORS + fresh).encode(), cwd=tmp_path)
-    assert json.loads(output) == [case["index"] for case in VECTORS + fresh]
+@pytest.mark.parametrize("ids", [None, ["a", "é", 7, -7, 2**64 - 1]])
+def test_a_local_draw_is_that_of_decide(ids):
+    model = gapweight.Bandit(means=[0.1, 0.5, 0.4, 0.3, 0.2], ids=ids)
+    for key in KEYS[:100]:
+        reply = gapweight.decide(model=model, gamma=2, key=key)
+        assert gapweight.draw(key, reply.probabilities.tolist(), reply.ids) == reply.choice.index
+
+
+def test_a_series_is_drawn_by_its_labels():
+    p, ids = pd.Series({"blue": 0.9, "control": 0.1}), ["control", "blue"]
+    for key in KEYS[:100]:
+        assert gapweight.draw(key, p, ids) == by_recipe(key, [0.1, 0.9], ids)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("", [1]), "key: .* at least 1 character"),
+        ((7, [1]), "key: .* string"),
+        (("k", []), "probabilities: must hold at least one"),
+        (("k", [30, 70]), r"probabilities\[0\]: must be a probability"),
+        (("k", [0.3, 0.3]), "must sum to 1, not 0.6"),
+        (("k", [math.nan, 1]), r"probabilities\[0\]"),
+        (("k", [0.5, 0.5], ["a"]), "one id for each of the 2"),
+        (("k", [0.5, 0.5], ["a", "a"]), "must be distinct"),
+    ],
+)
+def test_a_local_draw_refuses_what_is_no_distribution(arguments, message):
+    with pytest.raises(gapweight.InvalidRequest, match=message):
+        gapweight.draw(*arguments)
 
 
 @pytest.mark.parametrize("ids", [None, ["a", "b", "c", "d", "e"], [10, 11, 12, 13, 14]])
