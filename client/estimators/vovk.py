@@ -1,7 +1,7 @@
 """Vovk's aggregating algorithm over a finite class of models."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,33 +9,40 @@ from numpy.typing import ArrayLike
 
 from gapweight.client.documents import Document
 from gapweight.client.estimators.base import BuiltIn, Outcome, Trial, numbers, refuse_context
+from gapweight.client.estimators.contexts import Context
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Floats
 from gapweight.schemas.fields.ids import Id
 from gapweight.schemas.limits import DEFAULT_LIMITS
 from gapweight.schemas.parse import parse
 from gapweight.schemas.request import DecideRequest
-from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.finite.aggregation import Laws, plausible, posterior
 
 SCALE = 3.0
 """γ = SCALE·σ·√(K·t/log M), for rewards of standard deviation σ."""
-
-_LEAST_CHANCE = 1e-300  # So that no run of outcomes can leave every model with weight 0.
 
 
 class VovkEstimator(BuiltIn):
     """The mixture of M models, each weighted by its likelihood of the outcomes so far.
 
-    The arguments are those of a `finite` model. If one of the models is true, the mixture's summed
-    squared Hellinger error stays under R² = log M + 2·log(1/δ), with probability 1 - δ. Given
-    `delta`, a model leaves the class once its own summed distance from the mixtures passes R².
+    If one of the models is true, the mixture's summed squared Hellinger error stays under
+    R² = log M + 2·log(1/δ), with probability 1 - δ.
+
+    Args:
+        models: As in a `finite` model; or M functions, each from a context to one such model.
+        family: What an outcome is.
+        sigma: For `gaussian`, the noise's standard deviation.
+        outcome_rewards: For `categorical`, each outcome's reward.
+        ids: Names for the decisions.
+        delta: δ. If given, decisions guard only against the models in a confidence set.
     """
 
-    learned = ("log_weights", "distances", "kept", "seen")
+    learned = ("log_weights", "distances", "hopes", "kept", "seen")
+    version = 2
 
     def __init__(
         self,
-        models: ArrayLike,
+        models: ArrayLike | Sequence[Callable[[Any], ArrayLike]],
         family: Literal["bernoulli", "gaussian", "categorical"] = "bernoulli",
         *,
         sigma: ArrayLike | None = None,
@@ -45,88 +52,112 @@ class VovkEstimator(BuiltIn):
     ) -> None:
         if family not in ("bernoulli", "gaussian", "categorical"):
             raise InvalidRequest.at(("family",), "must be bernoulli, gaussian or categorical")
-        delta = None if delta is None else float(numbers("delta", delta, 0))
+        self._delta = delta = None if delta is None else float(numbers("delta", delta, 0))
         if not (delta is None or 0 < delta < 1):
             raise InvalidRequest.at(("delta",), "must be a probability, above 0 and below 1")
-        laws = numbers("models", models, 2, 3)
-        size, arms = laws.shape[:2]
-        given = {"family": family, "sigma": sigma, "outcome_rewards": outcome_rewards, "ids": ids}
-        model = {"kind": "finite", "models": laws, "weights": np.full(size, 1 / size)} | given
-        checked = parse(DecideRequest, {"model": model, "gamma": 1.0}, DEFAULT_LIMITS).query.model
-        self._fields = {name: getattr(checked, name) for name in given}
-        self.settings = {"models": laws, "delta": delta} | self._fields
-        self._laws = laws / laws.sum(2, keepdims=True) if family == "categorical" else laws
-        self._sigma = np.broadcast_to(1.0 if sigma is None else checked.sigma, arms).copy()
-        self._payoffs = np.array([0.0, 1.0]) if outcome_rewards is None else checked.outcome_rewards
-        self._unit = SCALE * self._deviation() * math.sqrt(arms / math.log(size + 1))
-        self._radius = None if delta is None else math.log(size) - 2 * math.log(delta)
-        self.log_weights, self.distances = np.zeros(size), np.zeros(size)
+        if models is None:
+            message = "is needed; to load models that are functions, pass a new `estimator`"
+            raise InvalidRequest.at(("models",), message, "missing")
+        self._fields: Document = {"family": family, "ids": ids}
+        self._fields |= {"sigma": sigma, "outcome_rewards": outcome_rewards}
+        listed = list(models) if isinstance(models, Sequence) else []
+        self._functions = [each for each in listed if callable(each)]
+        self.takes_names = bool(listed) and len(self._functions) == len(listed)
+        self._fixed = None if self.takes_names else self._checked(models)
+        size = len(listed if self._fixed is None else self._fixed[0]["models"])
+        self.settings = {"models": None, "delta": delta} | self._fields
+        self.settings |= self._fixed[0] if self._fixed else {}
+        self.log_weights, self.distances, self.hopes = np.zeros((3, size))
         self.kept = np.arange(size)
         """The confidence set, as indices of `models`."""
         self.seen = 0
 
     @property
+    def arms(self) -> int | list[Id] | None:
+        ids = self.settings["ids"]
+        return ids if ids or self._fixed is None else int(self._fixed[1].table.shape[1])
+
+    @property
     def weights(self) -> Floats:
         """[M]: each model's share of the mixture."""
-        logs, weights = self.log_weights[self.kept], np.zeros(len(self._laws))
-        weights[self.kept] = np.exp(logs - logs.max())
-        return np.asarray(weights / weights.sum())
+        weights = np.zeros(len(self.log_weights))
+        weights[self.kept] = posterior(self.log_weights[self.kept])
+        return weights
 
-    def request(self, context: Floats | None, key: str) -> Document:
-        refuse_context(context)
-        model = {"models": self._laws[self.kept], "weights": self.weights[self.kept]}
-        gamma = max(self._unit * math.sqrt(self.seen + 1), 1e-100)
-        return {"model": {"kind": "finite"} | self._fields | model, "gamma": gamma}
+    def request(self, context: Context | None, key: str) -> Document:
+        fields, laws = self._at(context)
+        size, arms = laws.table.shape[:2]
+        unit = SCALE * laws.deviation() * math.sqrt(arms / math.log(size + 1))
+        model = {"models": fields["models"][self.kept], "weights": self.weights[self.kept]}
+        gamma = max(unit * math.sqrt(self.seen + 1), 1e-100)
+        return {"model": {"kind": "finite"} | fields | model, "gamma": gamma}
 
     def read(self, trial: Trial, feedback: Any) -> Outcome:
         """The reward, or for `categorical` the index of the outcome."""
-        value, family = super().read(trial, feedback).reward, self._fields["family"]
-        if family == "gaussian":
+        value, laws = super().read(trial, feedback).reward, self._at(trial.context)[1]
+        if laws.sigma is not None:
             return Outcome(value)
-        payoffs = self._payoffs if self._payoffs.ndim == 1 else self._payoffs[trial.index]
+        payoffs = laws.payoffs[trial.index]
         if not (value.is_integer() and 0 <= value < len(payoffs)):
             wanted = f"the index of an outcome, from 0 to {len(payoffs) - 1}"
-            message = f"must be {'0 or 1' if family == 'bernoulli' else wanted}"
+            message = f"must be {'0 or 1' if self._fields['family'] == 'bernoulli' else wanted}"
             raise InvalidRequest.at(("reward",), message)
-        if not self._chances(trial.index, int(value)).any():
+        if not laws.table[:, trial.index, int(value)].any():
             raise InvalidRequest.at(("reward",), "is impossible under every model of the class")
         return Outcome(float(payoffs[int(value)]), int(value))
 
+    def expose(self, trial: Trial) -> None:
+        if self._delta is not None:
+            self.hopes = self.hopes + self._at(trial.context)[1].hope(trial.index)
+
+    def withdraw(self, trial: Trial) -> None:
+        if self._delta is not None and trial.round >= 0:
+            self.hopes = np.maximum(self.hopes - self._at(trial.context)[1].hope(trial.index), 0)
+
     def observe(self, trial: Trial, outcome: Outcome) -> None:
-        arm = trial.index
-        if self._radius is not None:
-            self._narrow(trial.probabilities, self._radius)
-        if self._fields["family"] == "gaussian":
-            fit = -0.5 * ((outcome.reward - self._laws[:, arm]) / self._sigma[arm]) ** 2
-        else:
-            fit = np.log(np.maximum(self._chances(arm, outcome.observation), _LEAST_CHANCE))
-        self.log_weights += fit - fit.max()
+        if self._delta is not None and trial.probabilities is not None:
+            laws, weights = self._at(trial.context)[1], self.weights[self.kept]
+            self.distances[self.kept] += laws.distances(self.kept, weights, trial.probabilities)
+        self.withdraw(trial)
+        self._weigh(self._fit(trial, outcome))
         self.seen += 1
 
-    def _chances(self, arm: int, outcome: int) -> Floats:
-        laws = self._laws[:, arm]
-        return laws[:, outcome] if laws.ndim == 2 else laws if outcome else 1 - laws
+    def revise(self, trial: Trial, old: Outcome, new: Outcome) -> None:
+        self._weigh(self._fit(trial, new) - self._fit(trial, old))
 
-    def _narrow(self, p: Floats, radius: float) -> None:
-        """Add E_p[Hellinger²(model, mixture)] for each model. The nearest always stays."""
-        from gapweight.solvers.finite import families  # Loads the solvers of `finite`.
+    def upgrade(self, state: Document) -> Document:
+        return state | {"hopes": np.zeros(len(state["distances"]))}
 
-        played = np.flatnonzero(p)
-        laws = self._laws[self.kept].take(played, 1)
-        family: families.Family
-        if self._fields["family"] == "gaussian":
-            family = families.Gaussian(laws, self._sigma[played], False, Deadline())
-        else:
-            family = (families.Bernoulli if laws.ndim == 2 else families.Categorical)(laws, False)
-        self.distances[self.kept] += family.from_mixture(self.weights[self.kept]) @ p[played]
-        distances = self.distances[self.kept]
-        self.kept = self.kept[distances <= max(radius, distances.min())]
+    def _fit(self, trial: Trial, outcome: Outcome) -> Floats:
+        seen = outcome.reward if outcome.observation is None else outcome.observation
+        fit = self._at(trial.context)[1].log_likelihood(trial.index, seen)
+        return np.asarray(fit - fit.max())
 
-    def _deviation(self) -> float:
-        """The standard deviation of a reward, under the even mixture and a typical decision."""
-        laws = self._laws
-        if self._fields["family"] == "gaussian":
-            return math.sqrt((laws.var(0) + self._sigma**2).mean())
-        chances = (laws if laws.ndim == 3 else np.stack([1 - laws, laws], 2)).mean(0)
-        spread = self._payoffs - (chances * self._payoffs).sum(1, keepdims=True)
-        return math.sqrt((chances * spread**2).sum(1).mean()) or 1.0
+    def _weigh(self, fit: Floats) -> None:
+        self.log_weights = self.log_weights + fit
+        if self._delta is not None:
+            self.kept = plausible(self.log_weights, self.hopes, self.distances, self._delta)
+
+    def _at(self, context: Context | None) -> tuple[Document, Laws]:
+        """The class in this context."""
+        if self._fixed is not None:
+            refuse_context(context)
+            return self._fixed
+        if context is None:
+            raise InvalidRequest.at(("context",), "is needed, as the models are functions of it")
+        return self._checked([function(context) for function in self._functions])
+
+    def _checked(self, models: Any) -> tuple[Document, Laws]:
+        """The fields of a valid `finite` model, and its laws."""
+        table = numbers("models", models, 2, 3)
+        model = {"kind": "finite", "models": table, "weights": np.full(len(table), 1 / len(table))}
+        request = {"model": model | self._fields, "gamma": 1.0}
+        checked = parse(DecideRequest, request, DEFAULT_LIMITS).query.model
+        fields = {name: getattr(checked, name) for name in ("models", *self._fields)}
+        if checked.sigma is not None:
+            return fields, Laws(table, np.full(table.shape[1], checked.sigma), np.zeros(0))
+        if table.ndim == 2:
+            table = np.stack([1 - table, table], 2)
+        payoffs = [0.0, 1.0] if checked.outcome_rewards is None else checked.outcome_rewards
+        chances = table / table.sum(2, keepdims=True)
+        return fields, Laws(chances, None, np.broadcast_to(payoffs, table.shape[1:]))

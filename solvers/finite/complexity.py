@@ -71,18 +71,23 @@ def _greedy(squares: Floats, order: Ints, level: float) -> tuple[int, int]:
     witnesses, own = np.empty(len(order), np.int64), np.empty(len(order))
     eluder = star = 0
     for a in order:
-        if ((squares[a] >= level) & (earlier < level * _NEAR)).any():
-            earlier += squares[a]
-            eluder += 1
-        candidates = np.where(squares[a] >= level, others, np.inf)
-        f, allowed = candidates.argmin(), candidates.min() < level * _NEAR
+        surprises, witness, least = False, -1, level * _NEAR
+        for f in range(len(earlier)):
+            if squares[a, f] >= level:
+                surprises |= earlier[f] < level * _NEAR
+                if others[f] < least:
+                    witness, least = f, others[f]
         for i in range(star):
-            allowed &= own[i] + squares[a, witnesses[i]] < level * _NEAR
-        if allowed:
+            if own[i] + squares[a, witnesses[i]] >= level * _NEAR:
+                witness = -1
+        for f in range(len(earlier)):
+            earlier[f] += squares[a, f] * surprises
+            others[f] += squares[a, f] * (witness >= 0)
+        eluder += surprises
+        if witness >= 0:
             for i in range(star):
                 own[i] += squares[a, witnesses[i]]
-            witnesses[star], own[star] = f, others[f]
-            others += squares[a]
+            witnesses[star], own[star] = witness, least
             star += 1
     return eluder, star
 
@@ -116,19 +121,17 @@ def _extend(
     star: Words,
 ) -> None:
     """Add each decision to each of these subsets. An f surprises at the levels [low, top)."""
-    sums, surprising = np.empty(squares.shape[1]), np.empty(eluder.shape[1], np.uint64)
-    lows = np.zeros(len(sums), np.int64)
+    lows, surprising = np.zeros(squares.shape[1], np.int64), np.empty(eluder.shape[1], np.uint64)
     for subset in range(first, stop):
         listed = False
         for bits in eluder[subset]:
             listed |= bits != 0
         if listed:
-            sums[:] = 0.0
-            for a in range(len(squares)):
-                if subset >> a & 1:
-                    sums += squares[a]
-            for f in range(len(sums)):
-                lows[f] = np.searchsorted(levels, sums[f], "right")
+            for f in range(len(lows)):
+                total = 0.0
+                for a in range(len(squares)):
+                    total += squares[a, f] * (subset >> a & 1)
+                lows[f] = np.searchsorted(levels, total, "right")
         for a in range(len(squares)):
             if subset >> a & 1:
                 continue
