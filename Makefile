@@ -6,7 +6,7 @@ SOURCES := $(sort $(shell find library solvers schemas service client cli -type 
 # The strict editable install links each file, so it is redone when the list of files changes.
 LINKED := $(VENV)/linked-$(firstword $(shell echo $(SOURCES) | cksum))
 
-.PHONY: serve test lint dev bench bench-sweep bench-regret
+.PHONY: serve test lint dev typescript bench bench-sweep bench-regret
 
 serve: $(LINKED)
 	@$(BIN)/gapweight serve $(ARGS)
@@ -29,7 +29,15 @@ bench-sweep: dev
 bench-regret: dev
 	$(BIN)/python -m benchmarks.regret $(ARGS)
 
-dev: $(LINKED) $(VENV)/dev
+dev: $(LINKED) $(VENV)/dev $(if $(shell command -v npm),typescript/node_modules)
+
+typescript: $(LINKED) typescript/node_modules
+	cd typescript && PYTHON=$(abspath $(BIN))/python npm pack --loglevel=error
+
+typescript/node_modules: typescript/package.json
+	@echo "Installing what the TypeScript package needs"
+	@cd typescript && npm install --no-audit --no-fund --loglevel=error
+	@touch $@
 
 $(VENV)/created:
 	@echo "Creating $(VENV)"
