@@ -7,6 +7,7 @@ import typer
 
 from gapweight.cli.analyze import analyze
 from gapweight.cli.decide import decide
+from gapweight.cli.report import report
 from gapweight.cli.serve import serve
 from gapweight.cli.simulate import simulate
 
@@ -18,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (serve, decide, analyze, simulate):
+for command in (serve, decide, report, analyze, simulate):
     app.command()(command)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, Never
+from typing import Any, Literal, NamedTuple, Never
 
 import numpy as np
 
@@ -15,9 +15,21 @@ from gapweight.schemas.parse import Job, parse
 from gapweight.schemas.report import Report, ReportRequest
 from gapweight.solvers.bandit import periods, standings
 from gapweight.solvers.bandit.sequences import Cells, Metric
+from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
 from gapweight.summary import summary
 from gapweight.version import __version__
+
+_LOOKS = 40
+
+
+class History(NamedTuple):
+    """What a report would have said after some of the periods, in the order that they came."""
+
+    visitors: Floats
+    """[T] how many there had been."""
+    effects: Floats
+    """[T][3][K] each arm's estimate, lower end and upper end, or NaN for null."""
 
 
 def report(
@@ -69,9 +81,7 @@ def answer_report(job: Job[ReportRequest], deadline: Deadline) -> Fields:
     ids, control, sign = request.model.decision_ids(), request.control_index, request.sign
     cells, metric = Cells(*request.model.cells(settled=True)), _metric(request.model)
     visitors = np.bincount(cells.arm, cells.visitors, len(ids))
-    means = periods.adjust(*cells[:4], len(ids)) if len(cells.arm) else np.zeros(len(ids))
-    means = means if metric == "signed" else means.clip(0)
-    errors = np.sqrt((cells.squares.sum() + 1) / (visitors.sum() + 1) / (visitors + 1))
+    means, errors = _fit(cells, metric, len(ids))
     alpha = 1 - request.chosen_confidence
     against = standings.contrasts(cells, metric, means, control, alpha, deadline)
     running = scope.spread(scope.select(np.ones(len(ids))), len(ids)) > 0
@@ -82,8 +92,9 @@ def answer_report(job: Job[ReportRequest], deadline: Deadline) -> Fields:
         {"id": arm, "visitors": n, "mean": mean if n else None, "chance_best": p, "lift": None}
         for arm, n, mean, p in zip(ids, *columns, strict=True)
     ]
-    for position, effect in enumerate(_effects(against, metric)):
+    for position, effect in enumerate(_effects(against, metric).T.tolist()):
         if position != control:
+            effect = dict(zip(against._fields, map(finite, effect), strict=True))
             arms[position]["difference" if metric == "signed" else "lift"] = effect
     won = verdict.rival is None and len(chances) > 1
     return {
@@ -96,18 +107,36 @@ def answer_report(job: Job[ReportRequest], deadline: Deadline) -> Fields:
     }
 
 
+def history(request: ReportRequest) -> History:
+    """The effects after up to 40 periods, evenly spread, of which the last is the report's."""
+    cells, metric = Cells(*request.model.cells(settled=True)), _metric(request.model)
+    control, alpha = request.control_index, 1 - request.chosen_confidence
+    ends = np.append(np.flatnonzero(np.diff(cells.period)) + 1, len(cells.period))
+    ends = ends[np.linspace(0, len(ends) - 1, min(len(ends), _LOOKS)).round().astype(int)]
+    effects = []
+    for end in ends:
+        so_far = Cells(*(column[:end] for column in cells))
+        means, _ = _fit(so_far, metric, request.model.size())
+        against = standings.contrasts(so_far, metric, means, control, alpha, Deadline())
+        effects.append(_effects(against, metric))
+    return History(np.array([cells.visitors[:end].sum() for end in ends]), np.array(effects))
+
+
+def _fit(cells: Cells, metric: Metric, arms: int) -> tuple[Floats, Floats]:
+    visitors = np.bincount(cells.arm, cells.visitors, arms)
+    means = periods.adjust(*cells[:4], arms) if len(cells.arm) else np.zeros(arms)
+    errors = np.sqrt((cells.squares.sum() + 1) / (visitors.sum() + 1) / (visitors + 1))
+    return means if metric == "signed" else means.clip(0), errors
+
+
 def _metric(model: Experiment) -> Metric:
     if model.is_binary():
         return "conversions"
     return "signed" if model.total is not None and (model.total < 0).any() else "amounts"
 
 
-def _effects(against: standings.Contrasts, metric: Metric) -> list[Fields]:
-    """Lifts or differences. An open end is null, though a lift could not be below -1."""
-    effects = np.array(against)
-    if metric != "signed":
-        effects = np.expm1(effects)
-        effects[1, np.isinf(against.lower)] = np.nan
-    return [
-        dict(zip(against._fields, map(finite, each), strict=True)) for each in effects.T.tolist()
-    ]
+def _effects(against: standings.Contrasts, metric: Metric) -> Floats:
+    """[3][K] lifts or differences. An open end is NaN, though a lift could not be below -1."""
+    effects = np.array(against) if metric == "signed" else np.expm1(against)
+    effects[1, np.isinf(against.lower)] = np.nan
+    return np.where(np.isfinite(effects), effects, np.nan)

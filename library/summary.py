@@ -46,6 +46,12 @@ def name(arm: Id) -> str:
     return repr(arm if len(arm) <= _NAME_LENGTH else arm[: _NAME_LENGTH - 1] + "…")
 
 
+def plain_name(arm: Id) -> str:
+    """An id by itself, as in a table. It is quoted only if it would not show as it is."""
+    text = str(arm)
+    return text if text.isprintable() and 0 < len(text) <= _NAME_LENGTH else name(arm)
+
+
 def amount(effect: float, relative: bool) -> str:
     """A lift or a difference with its sign, and enough digits that it does not read as 0."""
     if not relative:
