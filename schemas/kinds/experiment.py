@@ -17,6 +17,7 @@ from gapweight.schemas.fields.ids import DistinctIds, Id, read_distinct_ids
 from gapweight.schemas.fields.strict import NonNegative
 from gapweight.schemas.limits import Cost
 from gapweight.schemas.model import ListedModel, Query
+from gapweight.schemas.table.entry import FromTable
 
 _OPTIONS = frozenset({"regret_budget", "slots", "floor", "cap", "excluded"})
 _COLUMNS = ("period", "visitors", "conversions", "total", "squares", "settled")
@@ -37,7 +38,7 @@ class _Tally(Array):
 Column = Annotated[Floats, Array((1,), may_be_empty=True)]
 
 
-class Experiment(ListedModel):
+class Experiment(ListedModel, FromTable):
     """An experiment's results so far: the columns of a table with a row for each period and arm."""
 
     kind: Literal["experiment"] = "experiment"

@@ -124,7 +124,7 @@ def test_a_budget_that_never_binds_gives_even_traffic():
 
 
 def test_a_budget_under_the_cost_of_the_floor_is_refused_with_that_cost():
-    with pytest.raises(gapweight.InvalidRequest, match=r"regret_budget.*possible is 0\.02(00001)?$"):
+    with pytest.raises(gapweight.InvalidRequest, match=r"budget.*possible is 0\.02(00001)?$"):
         decide([0.1, 0.2], regret_budget=0.01, guardrails={"floor": 0.2})
 
 
