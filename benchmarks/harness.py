@@ -4,7 +4,7 @@ import math
 import os
 import pkgutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -30,11 +30,12 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Workload:
-    """A `/decide` request for the sweep. `large` has ten times the input of `usual`."""
+    """A request for the sweep. `large` has ten times the input of `usual`."""
 
     name: str
     size: Literal["small", "usual", "large"]
     request: dict[str, Any]
+    call: Literal["decide", "report"] = "decide"
 
 
 def seconds(work: Callable[[], object], budget: float = 1.0) -> float:
@@ -63,6 +64,15 @@ def topics(names: list[str]) -> Iterator[ModuleType]:
     found = pkgutil.iter_modules([str(Path(__file__).parent / "topics")])
     for name in names or [module.name for module in found]:
         yield import_module(f"benchmarks.topics.{name}")
+
+
+def line(cells: Iterable[str]) -> str:
+    """A row of a Markdown table."""
+    return f"| {' | '.join(cells)} |"
+
+
+def heading(columns: Sequence[str]) -> str:
+    return f"{line(columns)}\n{line(['---'] * len(columns))}"
 
 
 def duration(time: float) -> str:

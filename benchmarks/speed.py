@@ -5,18 +5,17 @@ import sys
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import CORES, Comparison, duration, figure, topics
+from benchmarks.harness import CORES, Comparison, duration, figure, heading, line, topics
 
 
 def main(names: list[str]) -> None:
     modules = list(topics(names))
     os.sched_setaffinity(0, CORES[:1])
     threadpool_limits(1)
-    print("| Work | Baseline | Ours | Theirs | Ratio | Target | Note |")
-    print("| --- " * 7 + "|")
+    print(heading(("Work", "Baseline", "Ours", "Theirs", "Ratio", "Target", "Note")))
     for module in modules:
         for row in getattr(module, "comparisons", list)():
-            print(f"| {' | '.join(_cells(row))} |", flush=True)
+            print(line(_cells(row)), flush=True)
 
 
 def _cells(row: Comparison) -> tuple[str, ...]:

@@ -1,10 +1,12 @@
 """`make bench-sweep`: every topic's `workloads()` through every interface, on fresh inputs.
 
-Arguments name topics. Everything runs on one core. It needs Linux, for the memory figures.
+It prints a row for each workload, and then a summary for each topic. Arguments name topics.
+Everything runs on one core. It needs Linux, for the memory figures.
 """
 
 import ctypes
 import gc
+import itertools
 import os
 import re
 import subprocess
@@ -14,24 +16,41 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import gapweight
-from benchmarks.harness import CORES, Workload, duration, figure, seconds, topics
+from benchmarks.harness import CORES, Workload, duration, figure, heading, line, seconds, topics
 from fixtures.servers import connected, running
 from gapweight.answers import answer
+from gapweight.reporting import answer_report
 from gapweight.schemas import wire
 from gapweight.schemas.limits import DEFAULT_LIMITS
 from gapweight.schemas.parse import parse
+from gapweight.schemas.report import ReportRequest
 from gapweight.schemas.request import DecideRequest
 
 COLUMNS = (
     *("Work", "Size", "JSON body", "Library", "Peak memory", "Growth: time, memory"),
     *("Parse", "Validate", "Solve", "Encode", "HTTP, JSON", "HTTP, MessagePack", "Command"),
 )
+SUMMARY = ("Topic", "Size", "Cases", "Library", "HTTP, JSON", "HTTP, MessagePack", "Command")
+CALLS: dict[str, tuple[Any, Any]] = {
+    "decide": (DecideRequest, answer),
+    "report": (ReportRequest, answer_report),
+}
+
+
+class Measured(NamedTuple):
+    workload: Workload
+    body: int
+    library: float
+    memory: float
+    stages: list[float]
+    interfaces: list[float]
+    """HTTP with JSON, HTTP with MessagePack, and the command."""
 
 
 def main(names: list[str]) -> None:
@@ -41,58 +60,67 @@ def main(names: list[str]) -> None:
     gc.freeze()  # As a worker of the service does.
     gc.set_threshold(20_000)
     seed = time.time_ns()
-    print(f"Seed {seed}.\n\n| {' | '.join(COLUMNS)} |\n{'| --- ' * len(COLUMNS)}|")
-    usual: dict[str, tuple[float, float]] = {}
+    print(f"Seed {seed}.\n\n{heading(COLUMNS)}")
+    by_topic: dict[str, list[Measured]] = {}
     with running("--workers", "1", "--deadline", "300") as url:
-        for module in topics(names):
-            for workload in getattr(module, "workloads", lambda rng: ())(
-                np.random.default_rng(seed)
-            ):
-                print(f"| {' | '.join(_row(workload, url, usual))} |", flush=True)
+        for module in (each for each in topics(names) if hasattr(each, "workloads")):
+            rows = by_topic[module.__name__.rpartition(".")[2]] = []
+            for workload in module.workloads(np.random.default_rng(seed)):
+                rows.append(_measure(workload, url))
+                print(line(_cells(rows[-1], rows)), flush=True)
+    print(f"\n{heading((*SUMMARY, 'Slowest case'))}")
+    for (topic, rows), size in itertools.product(by_topic.items(), ("small", "large")):
+        if sized := [row for row in rows if row.workload.size == size]:
+            medians = np.median([[row.library, *row.interfaces] for row in sized], axis=0)
+            worst = max(sized, key=lambda row: row.library)
+            slowest = f"{worst.workload.name}: {duration(worst.library)}"
+            print(line((topic, size, str(len(sized)), *map(duration, medians), slowest)))
 
 
-def _row(workload: Workload, url: str, usual: dict[str, tuple[float, float]]) -> list[str]:
-    request = {"key": "sweep", **workload.request}
-    call = partial(gapweight.decide, **request)
+def _measure(workload: Workload, url: str) -> Measured:
+    name = workload.call
+    request = workload.request if name == "report" else {"key": "sweep", **workload.request}
+    call = partial(getattr(gapweight, name), **request)
     library, memory = _time(call), _peak_memory(call)
-    if workload.size == "usual":
-        usual[workload.name] = library, memory
-    growth = ""
-    if workload.size == "large" and workload.name in usual:
-        before = usual[workload.name]
-        growth = f"{library / before[0]:.0f}×" + (
-            f", {memory / before[1]:.0f}×" if before[1] > 1e6 else ""
-        )
     text, packed = wire.dumps(request), wire.dumps(request, wire.MSGPACK)
-    times = (
-        *_stages(text),
-        _http(url, text, wire.JSON),
-        _http(url, packed, wire.MSGPACK),
-        _command(text),
-    )
-    sizes = _bytes(len(text)), duration(library), _bytes(memory) if memory > 1e6 else "< 1 MB"
-    return [workload.name, workload.size, *sizes, growth, *map(duration, times)]
+    interfaces = [
+        _http(url, name, text, wire.JSON),
+        _http(url, name, packed, wire.MSGPACK),
+        _command(name, text),
+    ]
+    return Measured(workload, len(text), library, memory, _stages(name, text), interfaces)
 
 
-def _stages(text: bytes) -> list[float]:
+def _cells(row: Measured, rows: list[Measured]) -> list[str]:
+    name, size, growth = row.workload.name, row.workload.size, ""
+    for usual in rows if size == "large" else ():
+        if (usual.workload.name, usual.workload.size) == (name, "usual"):
+            growth = f"{row.library / usual.library:.0f}×"
+            growth += f", {row.memory / usual.memory:.0f}×" if usual.memory > 1e6 else ""
+    memory = _bytes(row.memory) if row.memory > 1e6 else "< 1 MB"
+    times = map(duration, row.stages + row.interfaces)
+    return [name, size, _bytes(row.body), duration(row.library), memory, growth, *times]
+
+
+def _stages(name: str, text: bytes) -> list[float]:
     """Parsing, validating, solving and encoding, for a JSON body."""
-    document = wire.loads(text)
-    job = parse(DecideRequest, document, DEFAULT_LIMITS)
-    reply = answer(job, gapweight.Deadline())
+    (schema, solve), document = CALLS[name], wire.loads(text)
+    job = parse(schema, document, DEFAULT_LIMITS)
+    reply = solve(job, gapweight.Deadline())
     return [
         _time(lambda: wire.loads(text)),
-        _time(lambda: parse(DecideRequest, document, DEFAULT_LIMITS)),
-        _time(lambda: answer(job, gapweight.Deadline())),
+        _time(lambda: parse(schema, document, DEFAULT_LIMITS)),
+        _time(lambda: solve(job, gapweight.Deadline())),
         _time(lambda: wire.dumps(reply)),
     ]
 
 
-def _http(url: str, body: bytes, media_type: str) -> float:
+def _http(url: str, name: str, body: bytes, media_type: str) -> float:
     """One round trip on an open connection, the client's own share included."""
     with connected(url) as connection:
 
         def post() -> None:
-            connection.request("POST", "/decide", body, {"Content-Type": media_type})
+            connection.request("POST", f"/{name}", body, {"Content-Type": media_type})
             response = connection.getresponse()
             content = response.read()
             assert response.status == 200, content
@@ -100,11 +128,11 @@ def _http(url: str, body: bytes, media_type: str) -> float:
         return _time(post)
 
 
-def _command(text: bytes) -> float:
+def _command(name: str, text: bytes) -> float:
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
         Path(file.name).write_bytes(text)
         start = time.perf_counter()
-        command = [sys.executable, "-m", "gapweight.cli", "decide", file.name]
+        command = [sys.executable, "-m", "gapweight.cli", name, file.name]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return time.perf_counter() - start
 
