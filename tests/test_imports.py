@@ -4,6 +4,7 @@ import ast
 import pkgutil
 import subprocess
 import sys
+import tomllib
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from numba.core.dispatcher import Dispatcher
 
 import gapweight
 import gapweight.solvers
+from gapweight.client import ServiceError
 from gapweight.schemas.kinds import KINDS, model_class
 
 ROOT = Path(__file__).parents[1]
@@ -71,3 +73,23 @@ def test_a_bandit_call_loads_no_other_solver():
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_has_a_public_class(kind):
     assert getattr(gapweight, model_class(kind).__name__) is model_class(kind)
+
+
+def test_every_folder_is_small_and_is_packaged():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {path.parent for layer in MAY_IMPORT for path in (ROOT / layer).rglob("*.py")}
+    for folder in folders:
+        assert len(list(folder.glob("[!_]*.py"))) <= 16, folder
+    names = (".".join(("gapweight", *folder.relative_to(ROOT).parts)) for folder in folders)
+    assert sorted(listed) == sorted(name.replace(".library", "") for name in names)
+
+
+def test_the_public_names_are_listed():
+    assert {"Bandit", "decide", "GapweightError"} <= set(dir(gapweight))
+    assert all(getattr(gapweight, name).__name__ == name for name in gapweight.__all__)
+    assert not hasattr(gapweight, "BANDIT")
+
+
+def test_the_public_errors_share_one_base():
+    for error in (gapweight.InvalidRequest, gapweight.DeadlineExceeded, ServiceError):
+        assert issubclass(error, gapweight.GapweightError)

@@ -70,14 +70,21 @@ def test_the_best_gamma_balances_the_two_terms_of_regret():
     assert analysis.regret_estimate == pytest.approx(2 * math.sqrt(10**6 / 4 * 4), rel=0.05)
 
 
-def test_the_default_curve_does_not_promise_negative_regret():
+def test_no_curve_promises_negative_regret():
     model = gapweight.Finite(
         family="bernoulli", models=[[0.6, 0.5], [0.5, 0.6]], weights=[0.5, 0.5]
     )
     assert gapweight.analyze(model).curve[-1].value < 0
-    analysis = gapweight.analyze(model, rounds=10_000, estimation_error=1)
-    assert analysis.best_gamma == analysis.curve[-1].gamma
-    assert analysis.regret_estimate > 0
+    for gammas in (None, [1, 1e3, 1e6]):
+        analysis = gapweight.analyze(model, gammas=gammas, rounds=10_000, estimation_error=1)
+        assert analysis.best_gamma <= analysis.regret_estimate <= 1e3
+
+
+@pytest.mark.parametrize("rounds", [1, 10**15])
+def test_the_default_curve_reaches_the_best_gamma(rounds):
+    model = gapweight.Bandit(means=[0.10, 0.12, 0.07])
+    best = gapweight.analyze(model, rounds=rounds, estimation_error=500).best_gamma
+    assert 0.6 < best / (2 * rounds / (4 * 500)) ** 0.5 < 1.7
 
 
 @pytest.mark.parametrize(
