@@ -1,0 +1,120 @@
+"""A file or pasted cells, as the totals of each period and arm.
+
+The reply says which heading was taken for which column, so that the page can show that choice and
+let the user change it. A table that cannot be read so is no refusal: its reply has a `fault`.
+"""
+
+import re
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from gapweight import Deadline
+from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.strict import Strict
+from gapweight.schemas.kinds.experiment import Experiment
+from gapweight.schemas.limits import Cost
+from gapweight.schemas.table.layout import Layout, folded
+
+MOST_CHARACTERS = 50_000_000
+MOST_ROWS = 20_000
+"""In the reply, once rows are added up."""
+
+_START_WORK, _WORK_PER_CHARACTER = 1e8, 100
+_START_MEMORY, _MEMORY_PER_CHARACTER = 1e8, 10
+
+_OTHER_NAMES = {
+    "period": r"(.* )?(date|day|hour|week|time|datetime|timestamp|ts)|.* at",
+    "arm": r"(test |experiment )?(variant|variation|group|treatment|version|bucket)( name| id)?",
+    "visitors": r"(unique |total )?(visitors|users|visits|sessions|views|impressions|exposures)|n",
+    "conversions": r"(is |has )?converted|conversion|orders|purchases?|purchased|clicks|clicked",
+    "total": r"revenue|spend|amount|value|cost|sales",
+    "squares": r"sum of squares",
+    "settled": r"is settled",
+}
+
+
+class Upload(Strict):
+    """The text of a table, and how to read it."""
+
+    text: Annotated[str, Field(max_length=MOST_CHARACTERS)]
+    layout: Layout | None = None
+    """By default, the columns are told by their headings."""
+
+    def cost(self) -> Cost:
+        size = len(self.text)
+        work = _START_WORK + _WORK_PER_CHARACTER * size
+        return Cost(work, _START_MEMORY + _MEMORY_PER_CHARACTER * size, 6 * MOST_ROWS)
+
+
+def answer_upload(upload: Upload, deadline: Deadline) -> dict[str, Any]:
+    """The `headings`, the `layout` used, and either the `table` or a `fault`."""
+    from gapweight.schemas.table.sources import find_header  # It loads DuckDB.
+
+    headings: list[str] = []
+    layout = upload.layout or Layout()
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        path.write_text(upload.text, encoding="utf-8", newline="")
+        read = partial(Experiment.from_table, path, check=deadline.check)
+        try:
+            headings = find_header(path, layout)[0]
+            layout = upload.layout or _likely_layout(headings)
+            try:
+                experiment = read(**layout.model_dump())
+            except InvalidRequest as error:
+                if upload.layout or not layout.period or "the day" not in str(error):
+                    raise
+                layout = layout.model_copy(update={"every": "day"})  # They are timestamps.
+                experiment = read(**layout.model_dump())
+            outcome: dict[str, Any] = {"table": _totals(experiment)}
+        except InvalidRequest as error:
+            outcome = {"fault": error.detail[0]}
+    return {"headings": headings, "layout": layout.model_dump(), **outcome}
+
+
+def _likely_layout(headings: list[str]) -> Layout:
+    """For each column, the heading of its own name, or else the only one of a usual name."""
+    words = {heading: re.sub(r"[\s_-]+", " ", folded(heading)) for heading in headings}
+    found: dict[str, Any] = {}
+    for column, others in _OTHER_NAMES.items():
+        for pattern in (column, others):
+            matches = [heading for heading in words if re.fullmatch(pattern, words[heading])]
+            if len(matches) == 1:
+                found.setdefault(column, matches[0])
+    if "conversions" in found:
+        found |= {"total": "", "squares": ""}
+    return Layout(**found)
+
+
+def _totals(experiment: Experiment) -> dict[str, Any]:
+    """Its columns, with one row for each period, arm and value of `settled`, in that order."""
+    rows = len(experiment.arm)
+    labels = {name: each for name in ("period", "arm") if (each := getattr(experiment, name))}
+    keys = {name: each.codes for name, each in labels.items()}
+    if experiment.settled is not None:
+        keys["settled"] = experiment.settled
+    if not rows:
+        raise InvalidRequest.at(("table",), "has no rows under its headings")
+    distinct, places = np.unique(np.stack([*keys.values()]), axis=1, return_inverse=True)
+    if distinct.shape[1] > MOST_ROWS:
+        message = (
+            f"has {distinct.shape[1]:,} pairs of period and arm, and the playground shows "
+            f"{MOST_ROWS:,}; cut the periods to the day with the option `every`"
+        )
+        raise InvalidRequest.at(("table",), message, "limit_exceeded")
+    table: dict[str, Any] = {
+        name: [labels[name].names[code] for code in codes] if name in labels else codes > 0
+        for name, codes in zip(keys, distinct, strict=True)
+    }
+    amounts = {"visitors": np.ones(rows) if experiment.visitors is None else experiment.visitors}
+    if (total := experiment.total) is not None:
+        squares = total**2 if experiment.squares is None else experiment.squares
+        amounts |= {"total": total, "squares": squares}
+    elif experiment.conversions is not None:
+        amounts["conversions"] = experiment.conversions
+    return table | {name: np.bincount(places, each) for name, each in amounts.items()}
