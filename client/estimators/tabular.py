@@ -1,8 +1,7 @@
-"""A finite-horizon MDP, estimated from the episodes played in it."""
+"""A finite-horizon MDP, counted from the episodes played in it."""
 
-import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,37 +13,44 @@ from gapweight.client.estimators.base import (
     Outcome,
     Trial,
     numbers,
-    read_array,
     refuse_context,
     table,
     whole,
 )
+from gapweight.client.estimators.episodes import moves_of, read_episode, read_layout
+from gapweight.mdp.load import load_mdp
 from gapweight.schemas.errors import InvalidRequest
-from gapweight.schemas.fields.arrays import Array, Bools, Floats, require, require_shape
-
-PRIOR_REWARDS = 1.5
-"""How many imagined rewards, at the top of the range, each state and action starts with."""
-NOISE_WEIGHT = 3.0
-"""Bad luck can hide a good action, so add NOISE_WEIGHT·log(t + 3)·(relative variance) more."""
-PRIOR_MOVES = 0.5
-"""How many imagined moves, spread over all states, each starts with."""
-SCALE = 300.0
-"""γ = SCALE·S·A·√t/(the width of the reward range)."""
+from gapweight.schemas.fields.arrays import Floats
+from gapweight.schemas.kinds.tabular_mdp import TabularMDP
+from gapweight.solvers.mdp.transitions import to_dense
 
 _SAMPLING_PRIOR = 0.2
 _GREEDY = 1e15
 
 
 class TabularEstimator(BuiltIn):
-    """Smoothed frequencies of the next state and optimistic mean rewards, for PC-IGW.
+    """Counts moves and rewards, and sends them as a `tabular_mdp` model with `counts`.
 
-    Steps share their counts, unless `layered` says that the MDP differs from step to step. One
-    step's reward is taken to lie in `reward_range`, which widens to hold any that does not.
-    `available` and `terminal` are as in a `tabular_mdp` model. With `sampling`, each episode
-    plays the best policy of an MDP drawn from the posterior.
+    Args:
+        states: How many states there are, numbered from 0.
+        actions: How many actions.
+        horizon: The most steps in an episode.
+        layered: Whether the MDP differs from step to step. By default steps share their counts.
+        reward_range: The least and the most that one step pays. It widens to hold what is seen.
+        available: [S][A]: whether each action may be taken in each state.
+        terminal: The states that end an episode.
+        sampling: Play the best policy of an MDP drawn from the posterior.
     """
 
-    learned = ("moves", "sums", "squares", "starts", "endings", "low", "high")
+    learned: ClassVar[tuple[str, ...]] = (
+        "moves",
+        "sums",
+        "squares",
+        "starts",
+        "endings",
+        "low",
+        "high",
+    )
 
     def __init__(
         self,
@@ -73,7 +79,7 @@ class TabularEstimator(BuiltIn):
             raise InvalidRequest.at(("reward_range",), "must be (low, high), with low below high")
         self.low, self.high = ends.tolist()
         self._origin = self.low
-        self._available, self._terminal = _structure(states, actions, available, terminal)
+        self._available, self._terminal = read_layout(states, actions, available, terminal)
         self._sampling = sampling
         self.settings = {
             "states": states,
@@ -86,13 +92,13 @@ class TabularEstimator(BuiltIn):
             "sampling": bool(sampling),
         }
 
+    def counts(self) -> Document:
+        """What has been seen, as a `tabular_mdp` model."""
+        return self._counted(self.moves.copy(), self.sums / np.maximum(self.moves.sum(3), 1))
+
     def estimate(self) -> Document:
-        """The estimate, as a `tabular_mdp` model."""
-        visits = self.moves.sum(3)
-        moves = self.moves + PRIOR_MOVES / len(self.starts)
-        moves /= (visits + PRIOR_MOVES)[..., None]
-        hope = PRIOR_REWARDS + NOISE_WEIGHT * math.log(self.starts.sum() + 3) * self._noise(visits)
-        return self._model(moves, (self.sums + hope * self.high) / (visits + hope))
+        """The estimate that the counts give, as a `tabular_mdp` model with `transitions`."""
+        return with_transitions(self.counts())
 
     def sample(self, rng: np.random.Generator) -> Document:
         """A model from the posterior: Dirichlet transitions, and Beta rewards over the range."""
@@ -105,99 +111,65 @@ class TabularEstimator(BuiltIn):
         rewards = self.low + width * rng.beta(
             wins + _SAMPLING_PRIOR, visits - wins + _SAMPLING_PRIOR
         )
-        return self._model(moves / moves.sum(3, keepdims=True), rewards)
+        model = self._model(transitions=moves / moves.sum(3, keepdims=True), rewards=rewards)
+        return model | {"return_range": self.horizon * (max(self.high, 0) - min(self.low, 0))}
 
-    def request(self, context: Floats | None, key: str) -> Document:
+    def request(self, context: Any, key: str) -> Document:
         refuse_context(context)
-        unit = self._available.size / (self.high - self.low)
-        if self._sampling:
-            rng = np.random.default_rng(xxh64_intdigest(key.encode(errors="replace")))
-            return {"model": self.sample(rng), "gamma": _GREEDY * unit}
-        return {"model": self.estimate(), "gamma": SCALE * unit * math.sqrt(self.starts.sum() + 1)}
+        if not self._sampling:
+            return {"model": self.counts(), "strategy": "pc_igw"}
+        rng = np.random.default_rng(xxh64_intdigest(key.encode(errors="replace")))
+        gamma = _GREEDY * self._available.size / (self.high - self.low)
+        return {"model": self.sample(rng), "gamma": gamma}
 
     def read(self, trial: Trial, feedback: Any) -> Outcome:
-        """An episode: a (state, action, reward, next state) for each step, in order."""
-        if isinstance(feedback, list | tuple) and not feedback:
-            message = "has no steps, and so nothing to learn from; `discard` the decision"
-            raise InvalidRequest.at(("episode",), message, "too_short")
-        steps = numbers("episode", feedback, 2)
-        if steps.shape[1] != 4 or len(steps) > self.horizon:
-            message = f"must list 1 to {self.horizon} steps of (state, action, reward, next_state)"
-            raise InvalidRequest.at(("episode",), message, "shape")
-        states, actions = self._available.shape
-        for column, name, size in (
-            (0, "state", states),
-            (1, "action", actions),
-            (3, "next_state", states),
-        ):
-            index = steps[:, column]
-            valid = (index >= 0) & (index < size) & (index == np.floor(index))
-            require(valid, ("episode",), f"its {name} must be an index, from 0 to {size - 1}")
-        state, action = steps[:, :2].astype(int).T
-        follows = np.append(True, steps[1:, 0] == steps[:-1, 3])
-        require(follows, ("episode",), "must start in the next_state of the step before")
-        allowed = self._available[state, action] & ~self._terminal[state]
-        require(allowed, ("episode",), "takes an unavailable action, or acts in a terminal state")
-        return Outcome(float(steps[:, 2].sum()), steps)
+        return read_episode(feedback, self.horizon, self._available & ~self._terminal[:, None])
 
     def observe(self, trial: Trial, outcome: Outcome) -> None:
-        steps = outcome.observation
-        state, action, _, following = steps.T
-        layer = np.arange(len(steps)) % len(self.moves)
-        where = layer, state.astype(int), action.astype(int)
-        np.add.at(self.moves, (*where, following.astype(int)), 1)
-        np.add.at(self.sums, where, steps[:, 2])
-        np.add.at(self.squares, where, (steps[:, 2] - self._origin) ** 2)
-        self.starts[int(state[0])] += 1
-        self.endings[int(following[-1])] += len(steps) < self.horizon
-        self.low = min(self.low, float(steps[:, 2].min()))
-        self.high = max(self.high, float(steps[:, 2].max()))
+        self._add(trial, outcome.observation, 1)
 
-    def _noise(self, visits: Floats) -> float:
-        """The variance of a reward over the range's width squared, averaged over tried actions."""
-        repeated = visits > 1
-        n = visits[repeated]
-        deviations = self.squares[repeated] - (self.sums[repeated] - n * self._origin) ** 2 / n
-        variance = float((deviations / (n - 1)).sum()) / max(len(n), 1)
-        return max(variance, 0.0) / float(self.high - self.low) ** 2
+    def revise(self, trial: Trial, old: Outcome, new: Outcome) -> None:
+        self._add(trial, old.observation, -1)
+        self._add(trial, new.observation, 1)
 
-    def _model(self, moves: Floats, rewards: Floats) -> Document:
+    def _add(self, trial: Trial, steps: Floats, times: int) -> None:
+        moves, rewards = moves_of(steps, len(self.moves)), steps[:, 2]
+        np.add.at(self.moves, moves, times)
+        np.add.at(self.sums, moves[:3], times * rewards)
+        np.add.at(self.squares, moves[:3], times * (rewards - self._origin) ** 2)
+        self.starts[moves[1][0]] += times
+        self.endings[moves[3][-1]] += times * (len(steps) < self.horizon)
+        self.low = min(self.low, float(rewards.min()))
+        self.high = max(self.high, float(rewards.max()))
+
+    def _counted(self, counts: Floats, averages: Floats) -> Document:
+        visits = np.maximum(self.moves.sum(3), 1)
+        variances = self.squares / visits - (self.sums / visits - self._origin) ** 2
+        rewards = averages.clip(self.low, self.high)
+        model = self._model(counts=counts, rewards=rewards, variances=variances.clip(0))
+        return model | {"reward_range": [self.low, self.high]}
+
+    def _model(self, **tables: Floats) -> Document:
         """A state where episodes have stopped early, and none has gone on, is terminal."""
         terminal = self._terminal | ((self.endings > 0) & ~self.moves.any((0, 2, 3)))
         starts = self.starts + ~terminal / (1e3 * len(terminal))
-        # A policy names action 0 in a terminal state, and an episode may yet go on from one that
-        # was only guessed. Where that action is unavailable, stay put for nothing on one that is.
-        available = self._available.copy()
-        for state in np.flatnonzero(terminal & ~self._terminal & ~available[:, 0]):
-            available[state, available[state].argmax() + 1 :] = terminal[state] = False
-            moves[:, state], rewards[:, state] = np.arange(len(terminal)) == state, 0
-        shared = len(moves) == 1
         return {
             "kind": "tabular_mdp",
             "horizon": self.horizon,
-            "transitions": moves[0] if shared else moves,
-            "rewards": rewards[0] if shared else rewards,
+            **{name: each[0] if len(each) == 1 else each for name, each in tables.items()},
             "initial": starts / starts.sum(),
-            "available": available,
+            "available": self._available.copy(),
             "terminal": np.flatnonzero(terminal),
-            "return_range": self.horizon * (max(self.high, 0) - min(self.low, 0)),
         }
 
 
-def _structure(
-    states: int, actions: int, available: ArrayLike | None, terminal: Sequence[int]
-) -> tuple[Bools, Bools]:
-    """Which actions [S][A] may be taken, and which states [S] are terminal."""
-    allowed = np.ones((states, actions), bool)
-    if available is not None:
-        allowed = read_array("available", available, Array((2,), "boolean"))
-        require_shape(allowed, ("available",), "[S][A]", (states, actions))
-    listed = read_array("terminal", terminal, Array((1,), "integer", may_be_empty=True))
-    message = f"must be the index of a state, from 0 to {states - 1}"
-    require((listed >= 0) & (listed < states), ("terminal",), message)
-    ends = np.isin(np.arange(states), listed)
-    if ends.all():
-        raise InvalidRequest.at(("terminal",), "must leave a state to act in")
-    message = "must hold an available action, as this state is not in `terminal`"
-    require(allowed.any(1) | ends, ("available",), message)
-    return allowed, ends
+def with_transitions(counted: Document) -> Document:
+    """A model with `counts`, restated with the transitions and rewards that they give."""
+    typed = TabularMDP(**counted)
+    mdp, shape = load_mdp(typed, 1.0), counted["counts"].shape
+    kept = ("kind", "horizon", "initial", "available", "terminal")
+    return {name: counted[name] for name in kept} | {
+        "transitions": to_dense(mdp).reshape(shape),
+        "rewards": mdp.rewards.reshape(shape[:-1]),
+        "return_range": typed.return_width,
+    }

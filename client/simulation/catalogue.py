@@ -19,6 +19,7 @@ from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Floats
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.model import Query
+from gapweight.solvers.mdp.transitions import to_dense
 
 Maker = Callable[[Generator], Environment]
 """Draws the problem for one run."""
@@ -121,11 +122,9 @@ def _members(model: Any, sign: float, scope: Scope) -> Maker:
 def _episodes(model: Any, sign: float) -> Episodes:
     """Each step pays its mean reward."""
     horizon, states, actions = model.sizes[:3]
-    moves = table(model.sizes.layers * states * actions, states)
     mdp = load_mdp(model, sign)
-    moves[np.repeat(np.arange(len(moves)), np.diff(mdp.starts)), mdp.nexts] = mdp.chances
     layers = table(max(mdp.layers, len(mdp.rewards)), states, actions, states)
-    layers += moves.reshape(-1, states, actions, states)
+    layers += to_dense(mdp)
     return Episodes(horizon, layers, mdp.rewards[..., None], mdp.initial, mdp.available)
 
 

@@ -1,11 +1,12 @@
 """The fields that describe a finite-horizon MDP, for every kind that takes one."""
 
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import ValidationError, ValidationInfo, WrapValidator, model_validator
+from pydantic import ValidationInfo, WrapValidator, model_validator
 
+from gapweight.schemas.costs.mdp import Dimensions, loading
 from gapweight.schemas.errors import InvalidRequest, Location
 from gapweight.schemas.fields.arrays import (
     Array,
@@ -16,11 +17,11 @@ from gapweight.schemas.fields.arrays import (
     require,
     require_shape,
 )
-from gapweight.schemas.fields.strict import Count, Positive, Strict, refusal
+from gapweight.schemas.fields.strict import Count, Positive
 from gapweight.schemas.limits import Cost
+from gapweight.schemas.mdp.moves import DENSE, SparseMoves
 from gapweight.schemas.mdp.tables import PairTable
 from gapweight.schemas.model import Model, Query
-from gapweight.schemas.wire import is_buffer
 
 MOST_TRIPLES = 100_000_000
 """The largest H·S·A, whatever the other limits are."""
@@ -28,61 +29,30 @@ MOST_TRIPLES = 100_000_000
 SUM_TOLERANCE = 0.002 + 1e-12
 """Probabilities that sum this close to 1 are renormalised."""
 
-Indices = Annotated[Ints, Array((1,), "integer")]
-_STEPS, _DENSE = PairTable(Array((2, 3)), 0), PairTable(Array((3, 4)), 1)
+_STEPS, _DENSE = PairTable(Array((2, 3)), 0), PairTable(DENSE, 1)
+_MEANS = PairTable(_STEPS.array, 0, undefined_at=0)
 StepTable = Annotated[Floats, _STEPS.array, WrapValidator(_STEPS.read)]
 
 
-class SparseTransitions(Strict):
+class SparseTransitions(SparseMoves):
     """Transitions as columns of equal length. Repeated entries add up."""
 
-    state: Indices
-    """The state that each entry leaves."""
-    action: Indices
-    """The action taken."""
-    next: Indices
-    """The state reached."""
     probability: Vector
-    """The chance of reaching it."""
-    step: Indices | None = None
-    """The step, from 0. Without this column, every step has the same transitions."""
-    reward: Vector | None = None
-    """The mean reward of each transition, in place of the model's `rewards`."""
+    """The chance of reaching `next`."""
 
-    @model_validator(mode="after")
-    def _check_columns(self) -> Self:
-        for name, column in vars(self).items():
-            if column is not None:
-                require_shape(column, (name,), "as long as `state`", self.state.shape)
-                if column.dtype == np.int64:
-                    require(column >= 0, (name,), "must be an index, from 0")
-        return self
+    weights_field: ClassVar = "probability"
 
 
 def _read_transitions(value: Any, union: Any, info: ValidationInfo) -> Any:
-    """Pick the form first, so that a refusal speaks of that form alone."""
-    if not isinstance(value, dict | SparseTransitions) or is_buffer(value):
-        return _DENSE.read(value, union, info)
-    try:
-        return SparseTransitions.model_validate(value)
-    except ValidationError as error:
-        raise refusal(error, SparseTransitions) from None
+    if isinstance(value, dict) and "count" in value:
+        message = "belongs in `counts`, which takes the place of `transitions`"
+        raise InvalidRequest.at(("count",), message, "extra_forbidden")
+    return SparseTransitions.read(value) or _DENSE.read(value, union, info)
 
 
-class Dimensions(NamedTuple):
-    """H, S and A, and how many transitions there are."""
-
-    horizon: int
-    states: int
-    actions: int
-    layers: int
-    """1 where every step has the same transitions, and H otherwise."""
-    entries: int
-    """Transitions sent, in all layers. Dense zeros are not counted."""
-
-    @property
-    def triples(self) -> int:
-        return self.horizon * self.states * self.actions
+Transitions = Annotated[
+    SparseTransitions | Annotated[Floats, DENSE], WrapValidator(_read_transitions)
+]
 
 
 class MDPModel(Model):
@@ -94,11 +64,9 @@ class MDPModel(Model):
     """[S][A]: whether each action may be taken in each state. By default, all may."""
     terminal: Annotated[Ints, Array((1,), "integer", may_be_empty=True)] | None = None
     """The states that end the episode and earn nothing more."""
-    transitions: Annotated[
-        SparseTransitions | Annotated[Floats, _DENSE.array], WrapValidator(_read_transitions)
-    ]
+    transitions: Transitions
     """The chance of each next state: [S][A][S], [H][S][A][S], or sparse columns."""
-    rewards: StepTable | None = None
+    rewards: Annotated[Floats, _MEANS.array, WrapValidator(_MEANS.read)] | None = None
     """[S][A] or [H][S][A] mean rewards. Needed unless the transitions have a `reward` column."""
     initial: Annotated[Floats, Array((0, 1))]
     """[S]: the chance of starting in each state. Or the index of the one starting state."""
@@ -106,20 +74,35 @@ class MDPModel(Model):
     """The width of the range that an episode's realised return can fall in."""
 
     @property
+    def moves(self) -> SparseMoves | Floats:
+        """The transitions, or the counts that stand in their place."""
+        return self.transitions
+
+    @property
+    def moves_field(self) -> str:
+        """The name of the field that holds `moves`."""
+        return "transitions"
+
+    @property
+    def return_width(self) -> float | None:
+        """R, the width of the range of returns, where the model states or implies it."""
+        return self.return_range
+
+    @property
     def sizes(self) -> Dimensions:
-        states, actions, by_step, entries = self._counts
+        states, actions, by_step, entries = self._measures
         return Dimensions(self.horizon, states, actions, self.horizon if by_step else 1, entries)
 
     @cached_property
-    def _counts(self) -> tuple[int, int, bool, int]:
+    def _measures(self) -> tuple[int, int, bool, int]:
         """S, A, whether the transitions differ by step, and how many there are."""
-        moves = self.transitions
-        if not isinstance(moves, SparseTransitions):
+        moves = self.moves
+        if not isinstance(moves, SparseMoves):
             states, actions = moves.shape[-3:-1]
             return states, actions, moves.ndim == 4, int(np.count_nonzero(moves != 0))
-        last_states = [moves.state.max(), moves.next.max()]
+        last_states = [moves.state.max(initial=0), moves.next.max(initial=0)]
         last_states.append(len(self.initial) - 1 if self.initial.ndim else self.initial)
-        last_actions = [moves.action.max()]
+        last_actions = [moves.action.max(initial=0)]
         if self.terminal is not None:
             last_states.append(self.terminal.max(initial=0))
         for table in (self.rewards, self.available):
@@ -130,18 +113,13 @@ class MDPModel(Model):
         return states, actions, moves.step is not None, len(moves.state)
 
     def check(self, query: Query[Any]) -> None:
-        if query.chosen_strategy == "pc_igw_theory" and self.return_range is None:
+        if query.chosen_strategy == "pc_igw_theory" and self.return_width is None:
             message = "is needed with `pc_igw_theory`, which sets η from it"
             raise InvalidRequest.at(("model", "return_range"), message, "missing")
 
     def loading_cost(self) -> Cost:
         """Reading the model into the solvers' form, and one backward induction."""
-        sizes, moves = self.sizes, self.transitions
-        read = 60 * sizes.entries if isinstance(moves, SparseTransitions) else 4 * moves.size
-        induction = sizes.horizon / sizes.layers * sizes.entries + 10 * sizes.triples
-        sent = 80 * sizes.entries if isinstance(moves, SparseTransitions) else 9 * moves.size
-        memory = sent + 12 * sizes.entries + 56 * sizes.triples
-        return Cost(60_000 + read + induction, memory, sizes.horizon * sizes.states)
+        return loading(self.sizes, dense=not isinstance(self.moves, SparseMoves))
 
     def read_pairs(self) -> Bools:
         """[S][A]: the actions that can be taken, which are none in a terminal state."""
@@ -181,20 +159,21 @@ class MDPModel(Model):
         return self
 
     def _check_transitions(self) -> None:
-        moves, (horizon, states, actions) = self.transitions, self.sizes[:3]
-        has_column = isinstance(moves, SparseTransitions) and moves.reward is not None
+        moves, (horizon, states, actions) = self.moves, self.sizes[:3]
+        name = self.moves_field
+        has_column = isinstance(moves, SparseMoves) and moves.reward is not None
         if has_column == (self.rewards is not None):
-            message = "send `rewards`, or a `reward` column in sparse `transitions`, but not both"
+            message = f"send `rewards`, or a `reward` column in sparse `{name}`, but not both"
             raise InvalidRequest.at(
                 ("rewards",), message, "value_error" if has_column else "missing"
             )
-        if not isinstance(moves, SparseTransitions):
+        if not isinstance(moves, SparseMoves):
             shape = states, actions, states
             axes = "state, action, next state; with the step first if they change by step"
-            require_shape(moves, ("transitions",), axes, shape, (horizon, *shape))
+            require_shape(moves, (name,), axes, shape, (horizon, *shape))
         elif moves.step is not None:
             message = f"must be a step, from 0 to {horizon - 1}"
-            require(moves.step < horizon, ("transitions", "step"), message)
+            require(moves.step < horizon, (name, "step"), message)
 
     def _check_initial_chances(self) -> None:
         require_shape(self.initial, ("initial",), "one for each state", (self.sizes.states,))

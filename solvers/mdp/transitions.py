@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
-from gapweight.solvers.mdp.planning import States
+from gapweight.solvers.mdp.planning import MDP, States
 
 
 class CompressedRows(NamedTuple):
@@ -30,9 +30,21 @@ def from_entries(row: Ints, state: Ints, chance: Floats, rows: int, states: int)
     return _trimmed(_merge(row, state, chance, order, rows))
 
 
+def to_dense(mdp: MDP) -> Floats:
+    """[L][S][A][S]: the chances of each of the MDP's layers."""
+    table = np.zeros((len(mdp.starts) - 1, len(mdp.initial)))
+    table[entry_rows(mdp.starts), mdp.nexts] = mdp.chances
+    return table.reshape(mdp.layers, *mdp.available.shape, -1)
+
+
+def entry_rows(starts: Ints) -> Ints:
+    """The row of each entry."""
+    return np.arange(len(starts) - 1).repeat(np.diff(starts))
+
+
 @kernel
 def normalise(rows: CompressedRows, read: Bools, tolerance: float) -> int:
-    """Scale each row that is read to sum to 1, or stop at the first that is no distribution.
+    """Scale each row that is read to sum to 1, or stop at the first whose sum is too far off.
 
     Returns that row, which is left as it was, or -1.
     """
@@ -40,11 +52,10 @@ def normalise(rows: CompressedRows, read: Bools, tolerance: float) -> int:
     for row in range(len(starts) - 1):
         if read[row % len(read)]:
             entries = chances[starts[row] : starts[row + 1]]
-            total, negative = 0.0, False
+            total = 0.0
             for chance in entries:
                 total += chance
-                negative |= chance < 0
-            if negative or abs(total - 1) > tolerance:
+            if abs(total - 1) > tolerance:
                 return row
             for i in range(len(entries)):
                 entries[i] /= total

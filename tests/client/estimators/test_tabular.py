@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from gapweight.client import (
-    TabularEstimator,
-)
+import gapweight
+from gapweight.client import Learner, TabularEstimator, Trial
 from gapweight.client.simulation.catalogue import deep_sea, river_swim
 from tests.client.estimators.teaching import regrets, teach
 
@@ -33,16 +32,49 @@ def test_a_tabular_estimate_learns_endings_and_the_range():
     assert (model["terminal"].tolist(), model["return_range"]) == ([2], 156)
 
 
-@pytest.mark.parametrize(("low", "width"), [(0, 1), (1e9, 20)])
-def test_noisy_rewards_keep_an_unlucky_action_in_hope(low, width):
-    def hope(rewards):
-        estimator = TabularEstimator(1, 2, 1, reward_range=(low, low + width))
-        for action, reward in [(1, 0), *((0, reward) for reward in rewards)]:
-            teach(estimator, 0, [(0, action, low + width * reward, 0)])
-        return (estimator.estimate()["rewards"][0, 1] - low) / width
+@pytest.mark.parametrize("low", [0, 1e9])
+def test_it_sends_plain_counts_averages_and_variances(low):
+    estimator = TabularEstimator(2, 2, 1, reward_range=(low, low + 20))
+    for reward, following in (2, 0), (4, 1), (12, 1):
+        teach(estimator, 0, [(0, 1, low + reward, following)])
+    request = estimator.request(None, "k")
+    model = request.pop("model")
+    assert not request
+    assert model["counts"].tolist() == [[[0, 0], [1, 2]], [[0, 0], [0, 0]]]
+    assert model["rewards"][0, 1] - low == pytest.approx(6)
+    assert model["variances"][0, 1] == pytest.approx(np.var([2, 4, 12]))
 
-    assert hope([0.5] * 200) == pytest.approx(1.5 / 2.5)
-    assert hope([0, 1] * 10) + 0.02 < hope([0, 1] * 100) == pytest.approx(5.5 / 6.5, abs=0.001)
+
+def test_the_estimate_is_the_one_that_the_counts_are_solved_with():
+    problem, rng = river_swim(3, 5), np.random.default_rng(0)
+    estimator = TabularEstimator(3, 2, 5)
+    for _ in range(5):
+        teach(estimator, 0, problem.episode(rng.integers(2, size=(5, 3)), rng))
+    sent, stated = (
+        gapweight.decide(m, gamma=500) for m in (estimator.counts(), estimator.estimate())
+    )
+    np.testing.assert_allclose(sent.probabilities, stated.probabilities)
+    assert sent.certificate.value == pytest.approx(stated.certificate.value)
+
+
+def test_a_revised_episode_replaces_the_first():
+    first, second = [(0, 0, 0, 1)], [(1, 1, 0.5, 0), (0, 1, 1, 2)]
+    revised, direct, trial = (
+        TabularEstimator(3, 2, 2),
+        TabularEstimator(3, 2, 2),
+        Trial(None, 0, None),
+    )
+    teach(revised, 0, first)
+    revised.revise(trial, revised.read(trial, first), revised.read(trial, second))
+    teach(direct, 0, second)
+    np.testing.assert_equal(revised.state(), direct.state())
+
+
+@pytest.mark.parametrize("options", [{}, {"strategy": "pc_igw"}])
+def test_a_state_that_only_seemed_terminal_gets_an_available_action(options):
+    estimator = TabularEstimator(2, 2, 2, available=[[True, True], [False, True]])
+    teach(estimator, 0, [(0, 0, 0, 1)])
+    assert (Learner(estimator, **options).decide().choice.policy[:, 1] == 1).all()
 
 
 @pytest.mark.parametrize("sampling", [False, True])

@@ -1,0 +1,97 @@
+"""What was seen in an MDP, and the estimate that it gives.
+
+With the range of rewards scaled to 1, each state and action gets some imagined experience:
+
+- 0.2 + 2·v·log(N + 3) rewards at the top of the range, where N is the state's visits and v the
+  variance of its rewards;
+- 0.1 + 0.2·u·log(T + 3) moves, spread over the states, where T is the visits of all states in one
+  layer, and u the chance that two tries of an action end in different states, on average.
+
+So a world with no noise is believed at once, and in a noisy one no bad luck lasts for ever.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gapweight.solvers.compiled import Floats, Ints
+from gapweight.solvers.mdp import transitions
+from gapweight.solvers.mdp.planning import MDP
+
+LEAST_MOVES = 0.1
+_MOVES_PER_NOISE = 0.2
+_LEAST_REWARDS, _REWARDS_PER_NOISE = 0.2, 2.0
+_MOST_DESTINATIONS = 64  # So that a large, sparse MDP stays sparse.
+_GAMMA = 300.0
+
+
+class Experience(NamedTuple):
+    """Counts, with the imagined experience that is to be added to them."""
+
+    mdp: MDP
+    """The frequencies of the moves, with empty rows where nothing was tried.
+
+    Its rewards [L][S][A] already hold the imagined ones.
+    """
+    visits: Floats
+    """[L][S][A], for the MDP's L layers."""
+    variances: Floats
+    """[L][S][A]: those of the rewards, over `width` squared."""
+    width: float
+    """Of the range of rewards."""
+    imagined_moves: float
+    destinations: Ints
+    """The states that imagined moves are spread over: all, or evenly spaced ones."""
+
+
+def experience(counted: MDP, variances: Floats | None, low: float, high: float) -> Experience:
+    """From an MDP that has counts for its chances, and plain averages in [low, high] for rewards.
+
+    Without `variances`, each reward is taken to be as noisy as its average allows.
+    """
+    shape, width = (counted.layers, *counted.available.shape), high - low
+    rows = transitions.entry_rows(counted.starts)
+    visits = np.bincount(rows, counted.chances, math.prod(shape)).astype(np.float64)
+    chances = counted.chances / visits[rows]
+    agreement, repeated = np.bincount(rows, chances**2, len(visits)), visits >= 2
+    differ = np.maximum(1 - agreement[repeated], 0) / (1 - 1 / visits[repeated])
+    noise = min(differ.sum() / max(len(differ), 1), 1.0)
+    moves = LEAST_MOVES + _MOVES_PER_NOISE * noise * math.log(visits.sum() / shape[0] + 3)
+
+    visits = visits.reshape(shape)
+    averages = np.broadcast_to(counted.rewards, shape).clip(low, high)
+    below = (high - averages) / width
+    relative = below * (1 - below)
+    if variances is not None:
+        relative = np.minimum(variances, relative * width**2) / width**2
+    total = visits.sum(2, keepdims=True)
+    pooled = (visits * relative).sum(2, keepdims=True) / (total + 1)
+    hoped = _LEAST_REWARDS + _REWARDS_PER_NOISE * pooled * np.log(total + 3)
+    rewards = (averages + (high - averages) * (hoped / (visits + hoped))) * counted.available
+
+    states = shape[1]
+    count = min(states, _MOST_DESTINATIONS)
+    destinations = np.arange(1, count + 1) * states // count - 1
+    mdp = counted._replace(rewards=rewards, chances=chances)
+    return Experience(mdp, visits, relative, width, moves, destinations)
+
+
+def estimate(seen: Experience) -> MDP:
+    """The MDP with the imagined moves added."""
+    mdp, visits, count = seen.mdp, seen.visits.reshape(-1), len(seen.destinations)
+    real = transitions.entry_rows(mdp.starts)
+    read = np.flatnonzero(np.broadcast_to(mdp.available, seen.visits.shape))
+    rows = np.append(real, read.repeat(count))
+    nexts = np.append(mdp.nexts.astype(np.int64), np.tile(seen.destinations, len(read)))
+    weights = np.full(len(rows), seen.imagined_moves / count)
+    weights[: len(real)] = mdp.chances * visits[real]
+    weights /= visits[rows] + seen.imagined_moves
+    merged = transitions.from_entries(rows, nexts, weights, len(visits), len(mdp.initial))
+    return MDP(mdp.horizon, mdp.initial, mdp.available, mdp.rewards, *merged)
+
+
+def cover_gamma(seen: Experience) -> float:
+    """The γ for PC-IGW: 300·S·A·√(T/H + 1)/width, where T/H stands for the episodes so far."""
+    episodes = seen.visits.sum() / seen.mdp.horizon
+    return _GAMMA * seen.mdp.available.size * math.sqrt(episodes + 1) / seen.width

@@ -1,0 +1,195 @@
+"""Exploring an MDP from counts, with each step and state as a bandit whose means lie in a box.
+
+One backward pass gives the boxes. With the range of rewards scaled to 1, n the tries of an
+action, and N those of the state's A actions:
+
+- An action's mean is its reward plus the value V of the next state, with the imagined experience
+  of `counts`. The imagined moves that noise calls for lead to the best state, as do all those of
+  an untried action. That is what steers earlier steps towards whatever is unknown.
+- Its variance σ² is that of reward plus V, with one imagined try of variance 0.2 + 0.02·span(V)².
+- Its reach is β·σ/√(n + 1), where β = 0.8 + 0.25·log(1 + N/(A·(n + 1))) grows with neglect.
+- γ = 1.5·√(A·(N + 1)/v), where v is σ² pooled over the actions.
+- The state's V is the best mean, plus a twentieth of that action's reach.
+
+While the leading action has n < 10 tries, (10 - n)/200 of the state's share is spread evenly.
+No bound on regret is proven for this rule. `benchmarks/regret/mdp.py` measures it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gapweight.solvers.bandit import box
+from gapweight.solvers.compiled import Floats, Ints, kernel, vector_kernel
+from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.draw import draw_rows
+from gapweight.solvers.mdp.counts import LEAST_MOVES, Experience
+from gapweight.solvers.mdp.planning import stretches
+
+_REWARD_VARIANCE, _VALUE_VARIANCE = 0.2, 0.02
+_BETA, _BETA_PER_NEGLECT = 0.8, 0.25
+_GAMMA = 1.5
+_DOUBT_PASSED_BACK = 0.05
+_FEW_TRIES, _MOST_HEDGED = 10, 0.05
+_ACTIONS_BETWEEN_CHECKS = 50_000
+
+
+class Boxes(NamedTuple):
+    """A bandit for each step and state, in units of the range of rewards."""
+
+    means: Floats
+    """[H][S][A], and -inf where the action is not available."""
+    reach: Floats
+    """[H][S][A]: how far the true mean may be from that, either way."""
+    gammas: Floats
+    """[H][S]"""
+
+
+def explore(seen: Experience, deadline: Deadline) -> Floats:
+    """[H][S][A]: the distribution over actions at each step and state, or 0s in a terminal one."""
+    means, reach, gammas = find_boxes(seen, deadline)
+    p, actions = np.empty(means.shape), means.shape[2]
+    flat = means.reshape(-1, actions), reach.reshape(-1, actions), gammas.reshape(-1)
+    for part in _parts(gammas.size, actions):
+        deadline.check()
+        box.solve_rows(flat[0][part], flat[1][part], flat[2][part], p.reshape(-1, actions)[part])
+    _hedge(means, seen.visits, p)
+    return p
+
+
+def find_boxes(seen: Experience, deadline: Deadline) -> Boxes:
+    shape = seen.mdp.shape
+    boxes, values = Boxes(np.empty(shape), np.empty(shape), np.empty(shape[:2])), np.zeros(shape[1])
+    for first, stop in reversed(stretches(seen.mdp)):
+        deadline.check()
+        _induct(seen, LEAST_MOVES, first, stop, values, boxes)
+    return boxes
+
+
+def assess(seen: Experience, p: Floats, deadline: Deadline) -> tuple[float, float]:
+    """Under the estimate: the best expected return, and how far p [H][S][A] falls short of it."""
+    values, gaps = np.zeros((2, p.shape[1]))
+    for first, stop in reversed(stretches(seen.mdp)):
+        deadline.check()
+        _assess(seen, p, first, stop, values, gaps)
+    return float((seen.mdp.initial * values).sum()), float((seen.mdp.initial * gaps).sum())
+
+
+def draw_policy(key: str, p: Floats, deadline: Deadline) -> Ints:
+    """[H][S]: for step h and state s, the action that the key `{key}/{h}/{s}` draws from p."""
+    policy: Ints = p.argmax(2)
+    _, states, actions = p.shape
+    rows = p.reshape(-1, actions)
+    mixed = np.flatnonzero(np.take_along_axis(rows, policy.reshape(-1, 1), 1) < 1)
+    for part in _parts(len(mixed), actions):
+        deadline.check()
+        places = mixed[part]
+        keys = [f"{key}/{at // states}/{at % states}" for at in places.tolist()]
+        policy.put(places, draw_rows(keys, rows[places]))
+    return policy
+
+
+def _parts(rows: int, actions: int) -> list[slice]:
+    length = max(_ACTIONS_BETWEEN_CHECKS // actions, 1)
+    return [slice(start, start + length) for start in range(0, rows, length)]
+
+
+@vector_kernel
+def _induct(
+    seen: Experience, even: float, first: int, stop: int, values: Floats, boxes: Boxes
+) -> None:
+    """Take V [S] from step `stop` back to `first`. `even` imagined moves are spread evenly."""
+    mdp, visits, variances, width, imagined, destinations = seen
+    _, _, available, rewards, starts, nexts, chances = mdp
+    layers, states, actions = visits.shape
+    for h in range(stop - 1, first - 1, -1):
+        layer, best = h % layers, values.max()
+        later = values - best  # From the best, so that a large offset costs no digits.
+        typical = _mean_at(later, destinations)
+        least_variance = _REWARD_VARIANCE + _VALUE_VARIANCE * later.min() ** 2
+        for s in range(states):
+            total, choices, pooled, leader = 0.0, 0, 0.0, 0
+            for a in range(actions):
+                total, choices = total + visits[layer, s, a], choices + available[s, a]
+                boxes.means[h, s, a], boxes.reach[h, s, a] = -np.inf, 0.0
+            for a in range(actions):
+                if not available[s, a]:
+                    continue
+                row, n = (layer * states + s) * actions + a, visits[layer, s, a]
+                ahead = square = 0.0
+                for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                    ahead += chances[i] * later[nexts[i]]
+                    square += chances[i] * later[nexts[i]] ** 2
+                squares = (
+                    n * (variances[layer, s, a] + max(square - ahead**2, 0.0)) + least_variance
+                )
+                pooled += squares
+                ahead = (n * ahead + even * typical) / (n + imagined) if n > 0 else 0.0
+                beta = _BETA + _BETA_PER_NEGLECT * math.log(1 + total / (choices * (n + 1)))
+                boxes.means[h, s, a] = rewards[layer, s, a] / width + ahead + best
+                boxes.reach[h, s, a] = beta * math.sqrt(squares) / (n + 1)
+                leader = a if boxes.means[h, s, a] > boxes.means[h, s, leader] else leader
+            values[s] = boxes.gammas[h, s] = 0.0
+            if choices:
+                boxes.gammas[h, s] = _GAMMA * math.sqrt(
+                    choices * (total + 1) * (total + choices) / pooled
+                )
+                values[s] = (
+                    boxes.means[h, s, leader] + _DOUBT_PASSED_BACK * boxes.reach[h, s, leader]
+                )
+
+
+@vector_kernel
+def _assess(
+    seen: Experience, p: Floats, first: int, stop: int, values: Floats, gaps: Floats
+) -> None:
+    """Take the best `values` [S], and p's `gaps` [S], from step `stop` back to `first`."""
+    mdp, visits, _, _, imagined, destinations = seen
+    _, _, available, rewards, starts, nexts, chances = mdp
+    layers, states, actions = visits.shape
+    q = np.empty(actions)
+    for h in range(stop - 1, first - 1, -1):
+        layer, values_later, gaps_later = h % layers, values.copy(), gaps.copy()
+        typical_value, typical_gap = _mean_at(values, destinations), _mean_at(gaps, destinations)
+        for s in range(states):
+            best, gap = -np.inf, 0.0
+            for a in range(actions):
+                if not available[s, a]:
+                    continue
+                row = (layer * states + s) * actions + a
+                value_ahead = gap_ahead = 0.0
+                for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                    value_ahead += chances[i] * values_later[nexts[i]]
+                    gap_ahead += chances[i] * gaps_later[nexts[i]]
+                share = imagined / (visits[layer, s, a] + imagined)
+                q[a] = rewards[layer, s, a] + (1 - share) * value_ahead + share * typical_value
+                gap += p[h, s, a] * ((1 - share) * gap_ahead + share * typical_gap)
+                best = max(best, q[a])
+            for a in range(actions):
+                gap += p[h, s, a] * (best - q[a]) if available[s, a] else 0.0
+            values[s], gaps[s] = best if best > -np.inf else 0.0, gap
+
+
+@kernel
+def _hedge(means: Floats, visits: Floats, p: Floats) -> None:
+    """Keep every action in play where the leader may only have been lucky."""
+    horizon, states, actions = means.shape
+    for h in range(horizon):
+        for s in range(states):
+            choices = leader = 0
+            for a in range(actions):
+                choices += means[h, s, a] > -np.inf
+                leader = a if means[h, s, a] > means[h, s, leader] else leader
+            spread = _MOST_HEDGED * (1 - visits[h % len(visits), s, leader] / _FEW_TRIES)
+            for a in range(actions if spread > 0 and choices > 1 else 0):
+                if means[h, s, a] > -np.inf:
+                    p[h, s, a] += spread * (1 / choices - p[h, s, a])
+
+
+@kernel
+def _mean_at(values: Floats, places: Ints) -> float:
+    total = 0.0
+    for place in places:
+        total += values[place]
+    return total / len(places)

@@ -1,0 +1,129 @@
+"""`stepwise`, against the bandit solver, plain evaluation and the published draw."""
+
+import numpy as np
+import pytest
+
+import gapweight
+from gapweight.client.estimators.tabular import with_transitions
+from gapweight.mdp.load import load_counts
+from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.draw import draw
+from gapweight.solvers.mdp import stepwise
+from tests.solvers.pc_igw.reference import Tables, random_model
+
+
+def counted(seed, tries=5, horizon=3, states=4, actions=3):
+    """A random MDP, and the counts of up to `tries` tries of each action in it."""
+    truth, rng = random_model(seed, horizon, states, actions), np.random.default_rng(seed)
+    moves = truth["transitions"]
+    truth["rewards"] = rng.uniform(-1, 2, moves.shape[:-1])
+    counts = rng.multinomial(rng.integers(tries // 10, tries, moves.shape[:-1]), moves)
+    model = {"available": None, "terminal": None} | truth | {"reward_range": [-1, 2]}
+    del model["transitions"]
+    return truth, model | {"counts": counts}
+
+
+def one_state(means, counts, **fields):
+    model = {"kind": "tabular_mdp", "horizon": 1, "initial": 0, "reward_range": [0, 1]}
+    model |= {"counts": np.reshape(counts, (1, -1, 1)), "rewards": [means]} | fields
+    return gapweight.decide(model).choice.action_probabilities[0, 0]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_step_and_state_is_the_bandit_of_its_box(seed):
+    model = counted(seed, 100)[1]
+    p = gapweight.decide(model).choice.action_probabilities
+    boxes = stepwise.find_boxes(load_counts(gapweight.TabularMDP(**model), 1.0), Deadline())
+    for place in map(tuple, np.argwhere(boxes.gammas > 0)):
+        kept = boxes.means[place] > -np.inf
+        means, reach = boxes.means[place][kept], boxes.reach[place][kept]
+        box = {"kind": "bandit", "means": means, "lower": means - reach, "upper": means + reach}
+        expected = gapweight.decide(box, gamma=boxes.gammas[place]).probabilities
+        np.testing.assert_allclose(p[place][kept], expected, atol=1e-9)
+        assert not p[place][~kept].any()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_reply_follows_from_the_estimate(seed):
+    model = counted(seed, states=3, actions=2)[1]
+    decision = gapweight.decide(model)
+    estimate = {name: value for name, value in with_transitions(model).items() if value is not None}
+    tables, p = Tables(estimate), decision.choice.action_probabilities
+    best = tables.brute_force(1)[0]
+    assert decision.optimal_value == pytest.approx(best)
+    assert decision.expected_gap == pytest.approx(
+        best - tables.values(tables.occupancy(p[None]))[0]
+    )
+    assert gapweight.decide(model, strategy="pc_igw").optimal_value == pytest.approx(best)
+
+
+def test_what_has_no_meaning_is_null():
+    reply = gapweight.decide(counted(0)[1]).model_dump()
+    assert reply["strategy"] == "stepwise"
+    assert {reply[name] for name in ("probabilities", "gamma", "eta")} == {None}
+    assert {reply["choice"][name] for name in ("index", "id", "propensity")} == {None}
+    assert set(reply["certificate"].values()) == {None, False}
+
+
+def test_each_entry_is_drawn_from_the_key_with_its_stated_chance():
+    model = counted(1)[1]
+    choices = [gapweight.decide(model, key=f"k{i}").choice for i in range(1000)]
+    p, policies = choices[0].action_probabilities, np.array([each.policy for each in choices])
+    for h, s in np.ndindex(3, 4):
+        assert policies[0, h, s] == draw(f"k0/{h}/{s}", p[h, s])
+    drawn = np.eye(3)[policies]
+    np.testing.assert_allclose(drawn.mean(0), p, atol=0.06)
+    rows = drawn[:, :, :, 0].reshape(1000, -1)
+    assert abs(np.triu(np.cov(rows.T), 1)).max() < 0.04
+    assert np.count_nonzero(rows.var(0) > 0.1) > 2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_untried_action_has_a_share_and_ample_counts_play_well(seed):
+    truth, model = counted(seed, 10**7)
+    tables, decision = Tables(truth), gapweight.decide(model)
+    best = gapweight.decide(truth, gamma=1).optimal_value
+    flows = tables.occupancy(decision.choice.action_probabilities[None])
+    assert best - tables.values(flows)[0] < 1e-2
+    model["counts"][..., 1, :] = 0
+    p = gapweight.decide(model).choice.action_probabilities
+    assert (p[:, tables.available[:, 1], 1] > 0.1).all()
+
+
+def test_earlier_steps_steer_towards_what_is_unknown():
+    counts = np.zeros((4, 2, 4))
+    counts[0, 0, 1] = counts[0, 1, 2] = counts[1, :, 3] = counts[2, 0, 3] = 1000
+    model = {"kind": "tabular_mdp", "horizon": 2, "initial": 0, "terminal": [3], "counts": counts}
+    model |= {"rewards": [[0, 0], [0.5, 0.5], [0.1, 0], [0, 0]], "reward_range": [0, 1]}
+    assert gapweight.decide(model).choice.action_probabilities[0, 0, 1] > 0.5
+    counts[2, 1, 3] = 1000
+    assert gapweight.decide(model).choice.action_probabilities[0, 0, 1] == 0
+
+
+def test_few_observations_give_no_certainty():
+    assert one_state([2 / 3, 0.1], [3, 1000]).min() > 0
+    assert one_state([0.1, 0.104, 0.098], [500] * 3).min() > 0.1
+    assert one_state([0.5, 0.4], [1e6, 5], variances=[[0, 0]])[1] > 0
+
+
+@pytest.mark.parametrize("strategy", ["stepwise", "pc_igw"])
+@pytest.mark.parametrize("unit", [1e-90, -1, 1e90])
+def test_the_unit_of_rewards_changes_nothing(unit, strategy):
+    model = counted(3, 30)[1]
+    scaled = {"rewards": unit * model["rewards"], "reward_range": sorted([-unit, 2 * unit])}
+    fields = {"key": "k", "strategy": strategy}
+    plain = gapweight.decide(model, **fields)
+    other = gapweight.decide(model | scaled, objective="minimize" if unit < 0 else None, **fields)
+    np.testing.assert_array_equal(other.choice.policy, plain.choice.policy)
+    assert other.optimal_value / unit == pytest.approx(plain.optimal_value)
+    assert other.expected_gap / abs(unit) == pytest.approx(plain.expected_gap)
+
+
+def test_a_sparse_mdp_of_100_000_states_is_answered():
+    state, action = np.divmod(np.arange(200_000), 2)
+    following = (state * 7 + action) % 100_000
+    columns = {"state": state, "action": action, "next": following, "count": 1000 + 0 * state}
+    model = {"kind": "tabular_mdp", "horizon": 5, "initial": 0, "reward_range": [0, 1]}
+    decision = gapweight.decide(model | {"counts": columns | {"reward": action}})
+    assert decision.choice.policy.all()
+    assert decision.optimal_value == pytest.approx(5)
