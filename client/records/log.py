@@ -1,84 +1,34 @@
-"""Decision logs: a line of JSON for each decision and each reward, only ever appended."""
+"""The decisions of a log or a store, each joined to its reward."""
 
-import codecs
 import os
-import threading
-from collections import deque
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import groupby
-from pathlib import Path
-from typing import Any, Self
+from functools import partial
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
-import orjson
-from numpy.typing import ArrayLike
 
 from gapweight.api import decide
-from gapweight.client.documents import Document, json_line, plain
+from gapweight.client.documents import Document
 from gapweight.client.estimators.base import numbers
+from gapweight.client.estimators.contexts import Context, read_context
 from gapweight.client.http.clients import Client
-from gapweight.errors import InvalidType, InvalidValue
-from gapweight.schemas.fields.arrays import Floats
-from gapweight.schemas.reply import Decision
+from gapweight.client.records.log_files import read_lines
+from gapweight.client.records.store.database import is_url
+from gapweight.client.records.store.ledger import stored_lines
+from gapweight.client.records.writer import DecisionLog, PathLike
+from gapweight.errors import InvalidValue
+from gapweight.schemas.errors import InvalidRequest
+from gapweight.schemas.fields.ids import Id
+from gapweight.schemas.reply import Choice, Decision
+from gapweight.version import __version__
 
-LOG_VERSION = 1
-PathLike = str | os.PathLike[str]
+Source = PathLike | DecisionLog | Sequence[PathLike | DecisionLog]
+"""A log, several in the order written, or the URL of a store."""
 
-_OPENING = b'{"gapweight_log":'
-
-
-class DecisionLog:
-    """A log file, open for appending. Threads may share one.
-
-    Each line reaches the operating system in one write before the call returns, so it outlives
-    the process. With `sync` it also reaches the disk, and outlives the machine.
-    """
-
-    def __init__(self, path: PathLike, *, sync: bool = False) -> None:
-        self.path = Path(path).absolute()
-        self._file = self.path.open("a+b", buffering=0)
-        self._sync, self._lock = sync, threading.Lock()
-
-    def decision(
-        self, request: Mapping[str, Any], decision: Decision, context: ArrayLike | None = None
-    ) -> None:
-        """Record the fields that were sent to `decide`, and its answer."""
-        features = None if context is None else numbers("context", context, 1, 2)
-        self.append(decision_line(request, decision, features))
-
-    def reward(self, key: str, reward: float) -> None:
-        """Record a reward for the latest decision with this key. Several add up."""
-        if not isinstance(key, str):
-            raise InvalidType("`key` must be text: the `key` of a decision")
-        self.append(reward_line(key, float(numbers("reward", reward, 0))))
-
-    def append(self, line: Document) -> None:
-        time = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-        data = json_line({"gapweight_log": LOG_VERSION, "time": time} | line)
-        with self._lock:
-            if self._ends_in_mid_line():
-                data = b"\n" + data
-            while data:
-                data = data[self._file.write(data) :]
-            if self._sync:
-                os.fsync(self._file.fileno())
-
-    def close(self) -> None:
-        self._file.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def _ends_in_mid_line(self) -> bool:
-        """A crash or a full disk leaves half a line, which must not swallow the next."""
-        size = self._file.seek(0, os.SEEK_END)
-        self._file.seek(max(size - 1, 0))
-        return self._file.read(1) not in (b"", b"\n")
+_ROUND_OFF = 1e-6  # Another processor may end an iterative solve a step sooner or later.
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,89 +39,149 @@ class Logged:
     request: Document
     """The keywords of `decide`, with the key."""
     decision: Decision
-    context: Floats | None
+    context: Context | None
     reward: float | None
+    """As last revised. For a slate, the sum. Under `minimize`, a cost."""
+    rewards: tuple[float, ...] | None = None
+    """One for each slot, where a slate's were given apart."""
+    observation: Any = None
+    """An episode's steps [n][4], or an outcome's index."""
+
+    @property
+    def ids(self) -> list[Id]:
+        """The id of each probability, or its index where there are no ids."""
+        given = self.decision.ids or self.request["model"].get("ids")
+        return given or list(range(len(self.decision.probabilities)))
+
+    @property
+    def sign(self) -> int:
+        """-1 where `reward` is a cost, and otherwise 1."""
+        return -1 if self.request.get("objective") == "minimize" else 1
 
     def replay(self, client: Client | None = None) -> Decision:
         """Solve and draw again, in process or on a service."""
         return client.decide(**self.request) if client else decide(**self.request)
 
 
-def decision_line(
-    request: Mapping[str, Any], decision: Decision, context: Floats | None
-) -> Document:
-    return {
-        "type": "decision",
-        "key": decision.key,
-        "request": plain(request) | {"key": decision.key},
-        "decision": decision.model_dump(),
-        "context": context,
-    }
+def read_log(log: Source, *, name: str | None = None) -> Iterator[Logged]:
+    """Every decision in order, with any reward. Only keys and rewards stay in memory.
 
-
-def reward_line(key: str, reward: float, observation: Any = None) -> Document:
-    return {"type": "reward", "key": key, "reward": reward, "observation": observation}
-
-
-def read_log(path: PathLike) -> Iterator[Logged]:
-    """Every decision in order, with any reward. Only keys and rewards stay in memory."""
-    latest: dict[tuple[str | None, str], int] = {}
-    rewards: dict[int | None, float] = {}
-    for position, line in enumerate(read_lines(path)):
-        name = line.get("run"), line["key"]
+    Args:
+        log: A log, a list of logs in the order written, or the URL of a store.
+        name: The learner's name, in a store that holds several.
+    """
+    lines = _opened(log, name)
+    rewards: dict[str, tuple[Any, ...]] = {}
+    for line in lines():
+        if line["type"] in ("reward", "revise"):
+            earlier = None if "run" in line else rewards.get(line["of"])
+            rewards[line["of"]] = _reward(line, *earlier[:2]) if earlier else _reward(line)
+    for line in lines():
         if line["type"] == "decision":
-            latest[name] = latest[None, line["key"]] = position
-        elif line["type"] == "reward":
-            rewards[latest.get(name)] = rewards.get(latest.get(name), 0.0) + line["reward"]
-    for position, line in enumerate(read_lines(path)):
-        if line["type"] == "decision":
-            context = None if line["context"] is None else np.array(line["context"], float)
             decision = Decision.model_validate(line["decision"])
-            yield Logged(line["time"], line["request"], decision, context, rewards.get(position))
+            context, reward = read_context(line["context"]), rewards.get(line["id"], (None,))
+            yield Logged(line["time"], line["request"], decision, context, *reward)
 
 
-def replay(path: PathLike, client: Client | None = None) -> list[str]:
-    """Solve every logged request again. Returns the keys whose draw or propensity differs."""
-    return [
-        logged.decision.key
-        for logged in read_log(path)
-        if not _same_draw(logged.decision, logged.replay(client))
-    ]
+def rewarded(
+    log: Source, *, name: str | None = None, missing_reward: float | None = None
+) -> Iterator[tuple[Logged, float]]:
+    """Each decision that has a reward, or that takes `missing_reward` in each slot, with it."""
+    if missing_reward is not None:
+        missing_reward = float(numbers("missing_reward", missing_reward, 0))
+    for logged in read_log(log, name=name):
+        if logged.reward is not None:
+            yield logged, logged.reward
+        elif missing_reward is not None:
+            yield logged, missing_reward * len(choices(logged.decision))
 
 
-def read_lines(path: PathLike) -> Iterator[Document]:
-    """The lines that count. A learner repeats an event's number only if its write failed late."""
-    for (run, _), group in groupby(_whole_lines(path), lambda x: (x.get("run"), x.get("event"))):
-        yield from deque(group, maxlen=1) if run else group  # noqa: B031
+def replay(log: Source, client: Client | None = None, *, name: str | None = None) -> list[str]:
+    """Solve every logged request again. Returns the keys whose draw or propensity differs.
+
+    Where another release made those decisions, a warning says which.
+
+    Args:
+        log: As for `read_log`.
+        client: Solves on a service. By default the solves are in process.
+        name: As for `read_log`.
+    """
+    keys, releases = [], set()
+    for logged in read_log(log, name=name):
+        try:
+            again = logged.replay(client)
+        except InvalidRequest:
+            again = None
+        if again is None or not _same_draw(logged.decision, again):
+            keys.append(logged.decision.key)
+            releases |= {logged.decision.version} - {again.version if again else __version__}
+    if releases:
+        message = (
+            f"decisions that differ were made by release {', '.join(sorted(releases))}, whose "
+            "rules may differ; replay them with that release"
+        )
+        warnings.warn(message, stacklevel=2)
+    return keys
 
 
-def _whole_lines(path: PathLike) -> Iterator[Document]:
-    """What a crash cut short is skipped, and any other stray line refused."""
-    with open(path, "rb") as file:
-        for number, text in enumerate(file, 1):
-            try:
-                line = orjson.loads(text.removeprefix(codecs.BOM_UTF8))
-            except orjson.JSONDecodeError:
-                if _OPENING.startswith(text.strip(b"\0\r\n")[: len(_OPENING)]):
-                    continue
-                line = None
-            if not isinstance(line, dict) or "gapweight_log" not in line:
-                raise InvalidValue(f"line {number} of {file.name!r} is not from a decision log")
-            if line["gapweight_log"] != LOG_VERSION:
-                raise InvalidValue(
-                    f"line {number} of {file.name!r} is not in log format {LOG_VERSION}, "
-                    "the newest that this release reads; upgrade Gapweight"
-                )
-            yield line
+def choices(decision: Decision) -> list[Choice]:
+    return decision.slate or [decision.choice]
+
+
+def paths_of(log: Source) -> list[PathLike]:
+    listed: Sequence[Any] = log if isinstance(log, list | tuple) else [log]
+    paths = [each.path if isinstance(each, DecisionLog) else each for each in listed]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InvalidRequest.at(("log",), "must be a path, a `DecisionLog`, or a list of them")
+    return paths
+
+
+def files_of(log: Source) -> list[PathLike]:
+    """The files that hold a log or a store, where there are any."""
+    if isinstance(log, str) and is_url(log):
+        return [log.partition(":///")[2]] if log.startswith("sqlite") else []
+    return paths_of(log)
+
+
+def _opened(log: Source, name: str | None) -> Callable[[], Iterable[Document]]:
+    if isinstance(log, str) and is_url(log):
+        return stored_lines(log, name)
+    if name is not None:
+        raise InvalidValue("`name` picks a learner in a store; `log` is not a store's URL")
+    return partial(read_lines, paths_of(log))
+
+
+def _reward(
+    line: Document, total: float = 0.0, slots: tuple[float, ...] | None = None
+) -> tuple[Any, ...]:
+    """The last three fields of `Logged`, added to any earlier reward."""
+    if "rewards" in line:
+        slots = tuple(map(sum, zip_longest(slots or (), line["rewards"], fillvalue=0.0)))
+    observation = line.get("observation")
+    if isinstance(observation, list) and observation and isinstance(observation[0], list):
+        observation = _table(observation)
+    return total + line["reward"], slots, observation
+
+
+def _table(rows: list[Any]) -> Any:
+    """Steps as an array. An estimator of the user's own may have logged any other rows."""
+    try:
+        return np.array(rows, float)
+    except (TypeError, ValueError):
+        return rows
 
 
 def _same_draw(first: Decision, second: Decision) -> bool:
-    """Another processor may round the last digits of a solve differently."""
     return all(
         one.index == other.index
-        and abs(one.propensity - other.propensity) <= 1e-9 * one.propensity
         and np.array_equal(np.asarray(one.policy), np.asarray(other.policy))
-        for one, other in zip(
-            first.slate or [first.choice], second.slate or [second.choice], strict=True
-        )
+        and _near(one.propensity, other.propensity)
+        and _near(one.action_probabilities, other.action_probabilities)
+        for one, other in zip(choices(first), choices(second), strict=True)
     )
+
+
+def _near(one: Any, other: Any) -> bool:
+    if one is None or other is None:
+        return one is other
+    return np.allclose(one, other, _ROUND_OFF, _ROUND_OFF**1.5)

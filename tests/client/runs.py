@@ -8,12 +8,12 @@ from sklearn.tree import ExtraTreeRegressor
 
 from gapweight.client import SklearnEstimator, TabularEstimator
 from gapweight.client.simulation.catalogue import deep_sea, river_swim
-from gapweight.client.simulation.environments import Arms, Logistic, Member
+from gapweight.client.simulation.environments import FixedArms, Logistic, Member
 
 _RATES = np.array([[0.9, 0.1, 0.4], [0.1, 0.9, 0.4], [0.3, 0.2, 0.8], [0.5, 0.5, 0.5]])
 _CHANCES = np.stack([_RATES / 2, _RATES / 2, 1 - _RATES], 2)
 _CLICKS = Logistic(np.array([[0.0, 1, -1], [0, -1, 1], [-1, 0, 0]]))
-_OFFERS = Arms(_RATES[0], ids=["a", "b", "c"], features=np.array([[9.0, 1], [1, 0], [4, 1]]))
+_OFFERS = FixedArms(_RATES[0], ids=["a", "b", "c"], features=np.array([[9.0, 1], [1, 0], [4, 1]]))
 _RIVER = river_swim(3, 4)
 
 
@@ -27,8 +27,8 @@ class Case:
 
 
 CASES = {
-    "rates": Case(Arms(_RATES[0], ids=["a", 2, "c"])),
-    "revenue": Case(Arms(100 * _RATES[0], np.full(3, 30.0))),
+    "rates": Case(FixedArms(_RATES[0], ids=["a", 2, "c"])),
+    "revenue": Case(FixedArms(100 * _RATES[0], np.full(3, 30.0))),
     "ridge": Case(_CLICKS),
     "ridge-actions": Case(_OFFERS),
     "sklearn-online": Case(

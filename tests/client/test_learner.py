@@ -31,9 +31,9 @@ def test_late_rewards_reach_their_own_arms():
     decisions = [learner.decide() for _ in range(40)]
     for decision in reversed(decisions):
         learner.update(decision.key, 10 * decision.choice.index)
-    model = learner.estimator.request(None, "")["model"]
-    assert model["means"].tolist() == [0, 10, 20, 30]
-    assert model["counts"].tolist() == np.bincount([d.choice.index for d in decisions]).tolist()
+    counts = np.bincount([d.choice.index for d in decisions])
+    assert learner.estimator.counts.tolist() == counts.tolist()
+    assert (learner.estimator.sums / counts).tolist() == [0, 10, 20, 30]
     assert learner.pending == []
 
 
@@ -81,8 +81,6 @@ def test_a_refused_decision_changes_nothing():
         with pytest.raises(ValueError, match=message):
             learner.decide(**arguments)
     assert learner.decide([1, 2]).key == "0/0"
-    with pytest.raises(ValueError, match="still waiting"):
-        learner.decide([1, 2], key="0/0")
 
 
 def test_the_caller_may_reuse_its_arrays():

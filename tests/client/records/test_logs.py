@@ -75,7 +75,7 @@ def test_a_key_used_again_gets_its_own_rewards(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a,b\n", "line 1 .* not from"), ("{}\n", "not from"), ('{"gapweight_log":2}', "upgrade")],
+    [("a,b\n", "line 1 .* not from"), ("{}\n", "not from"), ('{"gapweight_log":3}', "upgrade")],
 )
 def test_another_file_is_refused(text, message, tmp_path):
     (tmp_path / "log").write_text(text)

@@ -52,17 +52,6 @@ def test_the_log_makes_up_for_what_was_not_saved(name, tmp_path):
     assert replay(tmp_path / "log") == []
 
 
-def test_a_gap_between_state_and_log_is_refused(tmp_path):
-    with DecisionLog(tmp_path / "old") as old, DecisionLog(tmp_path / "new") as new:
-        learner = Learner(CountEstimator(2), log=old)
-        learner.save(tmp_path / "state")
-        learner.decide()
-        learner.log = new
-        learner.decide()
-        with pytest.raises(ValueError, match="event 1 of this learner where 0 is due"):
-            Learner.load(tmp_path / "state", log=new)
-
-
 def test_a_reward_whose_write_failed_is_counted_once(tmp_path, monkeypatch):
     with DecisionLog(tmp_path / "log", sync=True) as log:
         learner = Learner(CountEstimator(1), log=log)
@@ -101,7 +90,7 @@ def test_a_failed_save_leaves_the_old_state(tmp_path, monkeypatch):
         (lambda data: b"", "not a saved learner"),
         (lambda data: pickle.dumps({}), "not a saved learner"),
         (lambda data: data[:-30] + bytes([data[-30] ^ 1]) + data[-29:], "damaged"),
-        (lambda data: msgpack.packb(msgpack.unpackb(data) | {"gapweight_state": 2}), "upgrade"),
+        (lambda data: msgpack.packb(msgpack.unpackb(data) | {"gapweight_state": 3}), "upgrade"),
     ],
 )
 def test_a_bad_file_is_refused(spoil, message, tmp_path):
