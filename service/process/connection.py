@@ -21,10 +21,10 @@ _RESET_POLL = 0.05  # Seconds.
 class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._gathering = GatheringTransport(transport, self.loop)
+        self._direct = transport
+        self._gathering = GatheringTransport(transport, self.loop, self._client_is_sending)
         self.transport = cast(asyncio.Transport, self._gathering)
         self._head_bytes = 0
-        self._last_whole: object = None  # The scope of the last request that arrived in full.
         self._watch(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -32,16 +32,15 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        if self._gathering.is_closing():
+        if self._gathering.lingering:
             return
-        scope, self._gathering.client_is_sending = self.scope, True
+        scope = self.scope
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserError:
             return self.send_400_response("Invalid HTTP request.")
         except httptools.HttpParserUpgrade as upgrade:
             return self._decline_upgrade(data[upgrade.args[0] :])
-        self._gathering.client_is_sending = self.scope is not self._last_whole
         if len(self.pipeline) > _PIPELINED:
             self.transport.close()
         elif self.scope is not scope or (self.cycle and self.cycle.scope is scope):
@@ -56,9 +55,9 @@ class Connection(HttpToolsProtocol):
 
         One that has left looks the same until it is sent a byte, which it answers with a reset.
         """
-        cut_short, self._gathering.client_is_sending = self._gathering.client_is_sending, False
-        if cut_short:
-            self.transport.close()
+        if self._client_is_sending():  # Its last request is cut short.
+            self._gathering.flush()
+            return False
         self.shutdown()  # Closes now, or after the last reply.
         if self.transport.is_closing():
             return False
@@ -67,22 +66,23 @@ class Connection(HttpToolsProtocol):
             self._abort_if_reset()
         return True
 
-    def on_message_complete(self) -> None:
-        self._last_whole = self.scope
-        super().on_message_complete()
-
     def on_response_complete(self) -> None:
         """Starts no keep-alive timer, as `_watch` does that job without one for each request."""
         if self.pipeline:
             super().on_response_complete()
-        elif not self.transport.is_closing():
+        elif self.flow.read_paused and not self.transport.is_closing():
             self.flow.resume_reading()
+
+    def _client_is_sending(self) -> bool:
+        cycle = self.cycle
+        is_whole = cycle is not None and cycle.scope is self.scope and not cycle.more_body
+        return self.scope is not None and not is_whole
 
     def _abort_if_reset(self) -> None:
         if self.transport.is_closing():
             return
-        if self.transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
-            self.transport.abort()
+        if self._direct.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            self._direct.abort()
         else:
             self.loop.call_later(_RESET_POLL, self._abort_if_reset)
 
@@ -110,6 +110,6 @@ class Connection(HttpToolsProtocol):
         served = self.cycle and not (self.cycle.response_complete or self.transport.is_closing())
         now = None if served else (self.cycle,)
         if now is not None and now == before:
-            self.transport.abort()
+            self._direct.abort()
         else:
             self._watchdog = self.loop.call_later(self.timeout_keep_alive, self._watch, now)

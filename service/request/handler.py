@@ -10,8 +10,8 @@ from gapweight import Deadline, DeadlineExceeded
 from gapweight.schemas import wire
 from gapweight.service.request.headers import (
     DEADLINE,
-    ApiKey,
     check_encoding,
+    check_key,
     formats_of,
     seconds_of,
 )
@@ -35,8 +35,9 @@ class Handler:
     def __init__(self, settings: Settings, warm: set[str]) -> None:
         self._deadline, self._limits, self._warm = settings.deadline, settings.limits, warm
         key = settings.api_key
-        self._key = None if key is None else ApiKey(key.get_secret_value())
+        self._key = None if key is None else key.get_secret_value().encode()
         self._transfers, self._records = TransferLimits(settings), Records()
+        self._on_loop: list[Steps] = []
         self._short = ThreadQueue("short", 1, settings.queue)
         self._long = ThreadQueue("long", settings.threads, settings.queue)
         # But for their kernels these would run on the event loop, which turns no request away.
@@ -50,16 +51,20 @@ class Handler:
         try:
             try:
                 if self._key is not None:
-                    self._key.check(headers.get(b"authorization", b""))
+                    check_key(headers.get(b"authorization", b""), self._key)
                 if b"content-encoding" in headers:
                     check_encoding(headers[b"content-encoding"])
                 if DEADLINE in headers:
                     seconds = min(seconds, seconds_of(headers[DEADLINE]))
                 length = int(headers.get(b"content-length", 0))
-                steps = Steps(ROUTES[path], formats, await transfer.read(length))
-                deadline = Deadline(seconds)
-                reply = steps.advance(ON_LOOP, self._limits, self._warm, deadline)
-                reply = reply or await self._watched(steps, transfer, deadline)
+                steps = Steps(ROUTES[path], formats, await transfer.read(length), Deadline(seconds))
+                self._on_loop.append(steps)
+                await asyncio.sleep(0)  # Every other request that has arrived joins it.
+                if self._on_loop:
+                    self._take_short_steps()
+                if steps.error is not None:
+                    raise steps.error
+                reply = steps.reply or await self._watched(steps, transfer)
             except Exception as error:
                 refused = refused_for(error, seconds)
                 status, reason = refused.status, refused.reason
@@ -72,38 +77,49 @@ class Handler:
         finally:
             transfer.hold(0)
 
-    async def _watched(self, steps: Steps, transfer: Transfer, deadline: Deadline) -> bytes:
+    def _take_short_steps(self) -> None:
+        """Admit all the requests, then solve them all, so that the code of each stays in cache."""
+        waiting, self._on_loop = self._on_loop, []
+        for steps in 2 * waiting:
+            try:
+                if steps.fits(ON_LOOP):
+                    steps.take(self._limits, self._warm)
+            except Exception as error:
+                steps.error = error
+
+    async def _watched(self, steps: Steps, transfer: Transfer) -> bytes:
         """Finish on threads, unless the deadline passes or the client goes away first."""
         self._transfers.require(0)
-        finishing = asyncio.create_task(self._on_threads(steps, transfer, deadline))
+        finishing = asyncio.create_task(self._through_queues(steps, transfer))
         leaving = asyncio.create_task(transfer.closed())
         try:
             await asyncio.wait(
                 (finishing, leaving),
-                timeout=deadline.remaining(),
+                timeout=steps.deadline.remaining(),
                 return_when=asyncio.FIRST_COMPLETED,
             )
             if finishing.done():
                 return finishing.result()
             raise client_left() if leaving.done() else DeadlineExceeded
         finally:
-            deadline.cancel()
+            steps.deadline.cancel()
             finishing.cancel()
             leaving.cancel()
 
-    async def _on_threads(self, steps: Steps, transfer: Transfer, deadline: Deadline) -> bytes:
-        reply = None
-        while reply is None:
-            queue, allowance = self._queue_for(steps)
+    async def _through_queues(self, steps: Steps, transfer: Transfer) -> bytes:
+        while steps.reply is None:
             if steps.solve is not None and steps.size > UNCOUNTED:
                 # It waits as arrays, where one byte of the body may have become eight.
                 transfer.reserve(min(8 * steps.size, int(self._transfers.max_held)))
-            reply = await queue.run(steps.advance, allowance, self._limits, self._warm, deadline)
-        return reply
+            if steps.cold and steps.work <= ON_LOOP and steps.size <= UNCOUNTED:
+                await self._cold.run(self._take_on_thread, steps, math.inf)
+            elif steps.fits(SHORT):
+                await self._short.run(self._take_on_thread, steps, SHORT)
+            else:
+                await self._long.run(self._take_on_thread, steps, math.inf)
+        return steps.reply
 
-    def _queue_for(self, steps: Steps) -> tuple[ThreadQueue, float | None]:
-        """Where the next step runs, and the most work that a step may take there."""
-        if steps.cold:
-            small = steps.work <= ON_LOOP and steps.size <= UNCOUNTED
-            return (self._cold if small else self._long), None
-        return (self._short, SHORT) if steps.work <= SHORT else (self._long, None)
+    def _take_on_thread(self, steps: Steps, allowance: float) -> None:
+        steps.take(self._limits, self._warm)
+        if steps.fits(allowance):
+            steps.take(self._limits, self._warm)

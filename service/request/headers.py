@@ -1,6 +1,5 @@
 """What a request's headers say: its key, its formats, and how long its caller will wait."""
 
-import hashlib
 import hmac
 from contextlib import suppress
 from functools import lru_cache
@@ -19,18 +18,12 @@ class Formats(NamedTuple):
     reply: str
 
 
-class ApiKey:
-    """Digests are compared, so that the time does not tell even the key's length."""
-
-    def __init__(self, key: str) -> None:
-        self._digest = hashlib.blake2s(key.encode()).digest()
-
-    def check(self, authorization: bytes) -> None:
-        scheme, _, key = authorization.partition(b" ")
-        matches = hmac.compare_digest(hashlib.blake2s(key.strip()).digest(), self._digest)
-        if not matches or scheme.lower() != b"bearer":
-            message = "must be `Bearer KEY`, with the service's API key"
-            raise Refused.of(401, "unauthorized", message, "header", "authorization")
+def check_key(authorization: bytes, key: bytes) -> None:
+    """The time depends on the length of what was sent, and on nothing about `key`."""
+    scheme, _, sent = authorization.partition(b" ")
+    if not hmac.compare_digest(key, sent.strip()) or scheme.lower() != b"bearer":
+        message = "must be `Bearer KEY`, with the service's API key"
+        raise Refused.of(401, "unauthorized", message, "header", "authorization")
 
 
 @lru_cache(maxsize=64)

@@ -17,30 +17,30 @@ _WORK_PER_NUMBER = 40  # To encode.
 class Steps:
     """Admitting a request, then solving it. Each may run on the event loop or on any thread."""
 
-    __slots__ = ("_body", "_formats", "_route", "cold", "kind", "size", "solve", "work")
-
-    def __init__(self, route: Route, formats: Formats, body: bytes) -> None:
+    def __init__(self, route: Route, formats: Formats, body: bytes, deadline: Deadline) -> None:
         self._route, self._formats, self._body, self.size = route, formats, body, len(body)
-        self.kind = "none"
+        self.deadline, self.kind = deadline, "none"
         self.solve: Callable[[Deadline], Any] | None = None
         self.work: float = _WORK_PER_BYTE * self.size
         """The estimate for the next step."""
         self.cold = False
         """Whether that step may also have to compile kernels."""
+        self.reply: bytes | None = None
+        self.error: Exception | None = None
+        """What a step raised while another request's task was taking it."""
 
-    def advance(
-        self, allowance: float | None, limits: Limits, warm: set[str], deadline: Deadline
-    ) -> bytes | None:
-        """Take each step that fits in `allowance`, or all. The reply, or None if a step is left."""
+    def fits(self, allowance: float) -> bool:
+        """Whether a step is left, and needs at most this much work."""
+        return self.reply is self.error is None and self.work <= allowance and not self.cold
+
+    def take(self, limits: Limits, warm: set[str]) -> None:
+        """Take the next step."""
         if self.solve is None:
-            if allowance is not None and self.work > allowance:
-                return None
             kinds, cost, self.solve = self._route(self._document(limits), limits)
             self.work, self.cold = cost.work + _WORK_PER_NUMBER * cost.reply, not kinds <= warm
             self.kind = "mixed" if len(kinds) > 1 else kinds.pop() if kinds else "none"
-        if allowance is not None and (self.cold or self.work > allowance):
-            return None
-        return wire.dumps(self.solve(deadline), self._formats.reply)
+        else:
+            self.reply = wire.dumps(self.solve(self.deadline), self._formats.reply)
 
     def _document(self, limits: Limits) -> Any:
         body, self._body = self._body, b""  # Its memory is free for the solve.

@@ -32,11 +32,10 @@ def start(level: str) -> None:
     threading.Thread(target=_write_forever, name="log", daemon=True).start()
 
 
-def write(level: int, event: str, shared: dict[str, Any], each: list[dict[str, Any]]) -> None:
-    """Queue a line for `each`, far faster than `logging` would. The caller checks the level."""
-    name = logging.getLevelName(level).lower()
-    line = {"time": datetime.now(UTC), "level": name, "event": event, **shared}
-    _lines.extend([orjson.dumps(line | own, option=_LINE) for own in each])
+def write_timed(level: int, event: str, fields: dict[str, Any], seconds: list[float]) -> None:
+    """Queue lines that differ only in `ms`, far faster than `logging` would, whatever the level."""
+    start = _line(level, event, fields).removesuffix(b"}\n")
+    _lines.extend([b'%b,"ms":%.3f}\n' % (start, 1e3 * each) for each in seconds])
 
 
 def failure(event: str, error: BaseException) -> None:
@@ -57,7 +56,14 @@ class JsonLines(logging.Handler):
             frames = traceback.extract_tb(error.__traceback__)[-20:]
             fields["error"] = type(error).__name__
             fields["frames"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
-        write(record.levelno, record.getMessage().strip(), {"pid": record.process}, [fields])
+        event = record.getMessage().strip()
+        _lines.append(_line(record.levelno, event, {"pid": record.process} | fields))
+
+
+def _line(level: int, event: str, fields: dict[str, Any]) -> bytes:
+    name = logging.getLevelName(level).lower()
+    line = {"time": datetime.now(UTC), "level": name, "event": event, **fields}
+    return orjson.dumps(line, option=_LINE)
 
 
 def _write_forever() -> None:
@@ -68,9 +74,10 @@ def _write_forever() -> None:
 
 def _write_queued() -> None:
     with _writing:
-        while _lines:
-            block = bytearray(_lines.popleft())
-            while _lines and len(block) + len(_lines[0]) <= _ATOMIC_WRITE:
-                block += _lines.popleft()
+        text, start = b"".join([_lines.popleft() for _ in range(len(_lines))]), 0
+        while start < len(text):
+            last = text.rfind(b"\n", start, start + _ATOMIC_WRITE)
+            end = max(last, text.index(b"\n", start)) + 1
             with suppress(OSError):  # A full disk or a closed terminal loses only these lines.
-                os.write(2, block)
+                os.write(2, text[start:end])
+            start = end

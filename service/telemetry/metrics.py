@@ -1,6 +1,7 @@
 """Prometheus metrics. Labels come from fixed sets, never from a request's text."""
 
 import os
+from bisect import bisect_right
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
@@ -10,6 +11,19 @@ _BUCKETS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25
 _own = CollectorRegistry()
 
 
+class Latencies(Histogram):
+    def observe_all(self, times: list[float]) -> None:
+        """Like `observe` for each, with one write for each bucket that they reach."""
+        self._sum.inc(sum(times))
+        times, counted = sorted(times), 0
+        for bound, bucket in zip(self._upper_bounds, self._buckets, strict=True):
+            if (within := bisect_right(times, bound)) > counted:
+                bucket.inc(within - counted)
+                counted = within
+            if counted == len(times):
+                return
+
+
 def _gauge(name: str, text: str, *labels: str) -> Gauge:
     return Gauge(name, text, labels, registry=_own, multiprocess_mode="livesum")
 
@@ -17,7 +31,7 @@ def _gauge(name: str, text: str, *labels: str) -> Gauge:
 REQUESTS = Counter(
     "gapweight_requests", "Solving requests ended.", ("route", "kind", "status"), registry=_own
 )
-SECONDS = Histogram(
+SECONDS = Latencies(
     "gapweight_request_seconds",
     "From a request's headers to its answer. Refusals are left out.",
     ("route", "kind"),
@@ -37,8 +51,7 @@ def count(route: str, kind: str, status: int, reason: str | None, times: list[fl
     requests.inc(len(times))
     if latency is None:
         return REFUSALS.labels(reason).inc(len(times))
-    for seconds in times:
-        latency.observe(seconds)
+    latency.observe_all(times)
 
 
 def exposition() -> bytes:
@@ -50,7 +63,7 @@ def workers_warmed() -> float:
 
 
 @cache
-def _series(route: str, kind: str, status: int) -> tuple[Counter, Histogram | None]:
+def _series(route: str, kind: str, status: int) -> tuple[Counter, Latencies | None]:
     latency = SECONDS.labels(route, kind) if status == 200 else None
     return REQUESTS.labels(route, kind, status), latency
 

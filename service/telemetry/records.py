@@ -32,4 +32,4 @@ class Records:
             if logs.logger.isEnabledFor(level):
                 fields = {"route": route, "kind": kind, "status": status}
                 fields |= {"reason": reason} if reason else {}
-                logs.write(level, "request", fields, [{"ms": round(t * 1e3, 3)} for t in times])
+                logs.write_timed(level, "request", fields, times)
