@@ -22,13 +22,20 @@ def warm(*kinds: str) -> None:
     """
     with giving_way():
         for kind in most_used_first(kinds or KINDS):
-            for example in model_class(kind).examples.values():
-                if (gamma := decide(**example).gamma) is not None:
-                    query = {name: example[name] for name in example.keys() & Query.model_fields}
-                    analyze(**query, gammas=[gamma, 2 * gamma, 4 * gamma])
-            for example in ReportRequest.examples.values() if kind == "experiment" else ():
-                report(**example)
+            _solve_examples(kind)
 
 
 def most_used_first(kinds: Iterable[str]) -> list[str]:
     return sorted(kinds, key=lambda kind: (*_MOST_USED, kind).index(kind))
+
+
+def _solve_examples(kind: str) -> None:
+    for example in model_class(kind).examples.values():
+        if (gamma := decide(**example).gamma) is not None:
+            query = {name: example[name] for name in example.keys() & Query.model_fields}
+            analyze(**query, gammas=[gamma, 2 * gamma, 4 * gamma])
+    for example in model_class(kind).analyses:
+        analyze(**example)
+    if kind == "experiment":
+        for example in ReportRequest.examples.values():
+            report(**example)

@@ -16,7 +16,7 @@ from gapweight.service import openapi, pages
 from gapweight.service.health import Health
 from gapweight.service.request.handler import Handler
 from gapweight.service.request.refusals import Refused
-from gapweight.service.request.routes import ROUTES
+from gapweight.service.request.routes import API_ROUTES, ROUTES
 from gapweight.service.settings import Settings
 from gapweight.service.telemetry import metrics
 
@@ -116,7 +116,7 @@ async def _no_such_route(request: Request, error: Exception) -> Response:
         # Relative, since only the client knows the scheme, port and prefix that it used.
         return Response(status_code=307, headers={"location": f"../{path.split('/')[-2]}"})
     allowed = (error.headers or {}).get("Allow")
-    message = f"takes only {allowed}" if allowed else f"not found; POST to {', '.join(ROUTES)}"
+    message = f"takes only {allowed}" if allowed else f"not found; POST to {', '.join(API_ROUTES)}"
     reason = "wrong_method" if allowed else "not_found"
     detail = Refused.of(error.status_code, reason, message, "path").detail
     return Response(wire.dumps({"detail": detail}), error.status_code, error.headers, wire.JSON)

@@ -41,7 +41,7 @@ async def reference(request: Request) -> Response:
     return await asset("docs.html", request)
 
 
-@router.api_route("/static/{name}", methods=["GET", "HEAD"])
+@router.api_route("/static/{name:path}", methods=["GET", "HEAD"])
 async def asset(name: str, request: Request) -> Response:
     response = await _FILES.get_response(name, request.scope)
     response.headers.update(_HEADERS)

@@ -12,6 +12,7 @@ from gapweight.schemas.limits import Cost, Limits
 from gapweight.schemas.parse import parse, parse_batch
 from gapweight.schemas.report import ReportRequest
 from gapweight.schemas.request import AnalyzeRequest, DecideRequest
+from gapweight.service.playground.routes import PLAYGROUND_ROUTES
 
 Admitted = tuple[set[str], Cost, Callable[[Deadline], Any]]
 """A valid request within the limits: its kinds of model, its cost, and the call that answers it."""
@@ -31,9 +32,10 @@ def _admit_batch(body: Any, limits: Limits) -> Admitted:
     return batch.kinds, batch.cost, partial(answer_batch, batch)
 
 
-ROUTES: dict[str, Route] = {
+API_ROUTES: dict[str, Route] = {
     "/decide": _route(DecideRequest, answer),
     "/decide/batch": _admit_batch,
     "/analyze": _route(AnalyzeRequest, answer_analysis),
     "/report": _route(ReportRequest, answer_report),
 }
+ROUTES: dict[str, Route] = {**API_ROUTES, **PLAYGROUND_ROUTES}
