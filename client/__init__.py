@@ -2,6 +2,7 @@
 
 from gapweight.client.estimators.base import Estimator, Outcome, Trial
 from gapweight.client.estimators.counts import CountEstimator
+from gapweight.client.estimators.mdp_class import MDPClassEstimator
 from gapweight.client.estimators.ridge import RidgeEstimator
 from gapweight.client.estimators.sklearn import SklearnEstimator
 from gapweight.client.estimators.tabular import TabularEstimator
@@ -20,6 +21,7 @@ __all__ = [
     "Estimator",
     "Learner",
     "Logged",
+    "MDPClassEstimator",
     "Outcome",
     "Retries",
     "RidgeEstimator",

@@ -16,7 +16,7 @@ from gapweight.schemas.kinds.tabular_mdp import TabularMDP
 from gapweight.schemas.mdp.model import SUM_TOLERANCE, MDPModel, SparseTransitions
 from gapweight.solvers.compiled import Floats
 from gapweight.solvers.finite import bellman
-from gapweight.solvers.finite.reward_laws import LawName, RewardLaw
+from gapweight.solvers.finite.reward_laws import LawName, RewardLaw, episode_log_likelihood
 from gapweight.solvers.mdp import trajectories
 from gapweight.solvers.mdp.planning import MDP
 
@@ -92,6 +92,10 @@ class MDPClass:
             return bellman.divergences(*self._optimal_values, reference, self.policies)
         pairs = ((mdp, self.law.distances(mdp.rewards, reference.rewards)) for mdp in self.mdps)
         return np.array([trajectories.hellinger(m, reference, d, self.policies) for m, d in pairs])
+
+    def log_likelihood(self, steps: Floats) -> Floats:
+        """[M]: of one episode."""
+        return np.array([episode_log_likelihood(mdp, self.law, steps) for mdp in self.mdps])
 
     def table(self, estimate: Floats, divergences: Floats) -> dict[str, Any]:
         model = {"kind": "finite", "family": "table", "models": self.values, "estimate": estimate}

@@ -1,10 +1,11 @@
-"""How a step's reward falls about its mean, in a listed class of MDPs."""
+"""How a step's reward falls about its mean in a listed MDP, and how likely an episode is."""
 
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from gapweight.solvers.compiled import Floats
+from gapweight.solvers.mdp.planning import MDP
 
 LawName = Literal["bernoulli", "gaussian", "deterministic", "unobserved"]
 
@@ -33,3 +34,17 @@ class RewardLaw(NamedTuple):
             chances = np.isclose(means, rewards, 1e-9, 0) | (self.name == "unobserved")
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(chances, dtype=float))
+
+
+def episode_log_likelihood(mdp: MDP, law: RewardLaw, steps: Floats) -> float:
+    """Of steps [n][4] of (state, action, reward, next state). No move follows the last step."""
+    (horizon, states, actions), h = mdp.shape, np.arange(len(steps))
+    state, action, following = steps[:, [0, 1, 3]].astype(int).T
+    chances = [mdp.initial[state[0]]]
+    for step in h[: horizon - 1]:
+        row = (step % mdp.layers * states + state[step]) * actions + action[step]
+        entries = slice(mdp.starts[row], mdp.starts[row + 1])
+        chances.append(mdp.chances[entries][mdp.nexts[entries] == following[step]].sum())
+    means = mdp.rewards[h % len(mdp.rewards), state, action]
+    with np.errstate(divide="ignore"):
+        return float(np.log(chances).sum() + law.log_likelihood(means, steps[:, 2]).sum())

@@ -102,3 +102,37 @@ COLUMNS = {"state": [0], "action": [0], "next": [0], "probability": [1], "reward
 def test_refusals(change, message):
     with pytest.raises(gapweight.InvalidRequest, match=message):
         gapweight.table_from_mdps(**{"mdps": [ONE], "policies": [[0]], "estimate": ONE} | change)
+
+
+def test_the_bilinear_divergence_matches_enumerated_episodes():
+    rng = np.random.default_rng(1)
+    mdp, estimate = random_mdp(rng, True), random_mdp(rng, False)
+    policies = rng.dirichlet(np.ones(ACTIONS), (3, HORIZON, STATES))
+    table = gapweight.table_from_mdps([mdp, estimate], policies, estimate, divergence="bilinear")
+    q, v = np.zeros((HORIZON, STATES, ACTIONS)), np.zeros((HORIZON + 1, STATES))
+    for h in reversed(range(HORIZON)):
+        q[h] = mdp["rewards"][h] + mdp["transitions"][h] @ v[h + 1]
+        v[h, :2] = q[h, :2].max(axis=1)
+    for k, policy in enumerate(policies):
+        errors = np.zeros(HORIZON)
+        for past, chance in episodes(estimate, policy).items():
+            following = [step[0] for step in past[1:]] + [2]
+            for h, (s, a, r) in enumerate(past):
+                errors[h] += chance * (q[h, s, a] - r - v[h + 1, following[h]])
+        assert table["divergences"][:, k] == pytest.approx([errors @ errors, 0], abs=1e-12)
+
+
+@pytest.mark.parametrize("gamma", [1, 1e9])
+def test_proposition_7_2_is_false_as_printed(gamma):
+    """It claims a DEC of at most H·d/γ. No Bellman error shows where the reference never goes."""
+
+    def moving_to(state, last_rewards):
+        rewards = [np.zeros((2, 2)), [[1, 1], last_rewards]]
+        transitions = np.tile(np.eye(2)[state], (2, 2, 1))
+        return {"horizon": 2, "initial": 0, "transitions": transitions, "rewards": rewards}
+
+    mdps, reference = [moving_to(1, [1, 0]), moving_to(1, [0, 1])], moving_to(0, [1, 1])
+    table = gapweight.table_from_mdps(mdps, [[0, 0], [1, 1]], reference, divergence="bilinear")
+    certificate = gapweight.decide(table, gamma=gamma).certificate
+    assert not table["divergences"].any()
+    assert (certificate.value, certificate.divergence) == (pytest.approx(0.5), "bilinear")
