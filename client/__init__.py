@@ -10,14 +10,18 @@ from gapweight.client.estimators.vovk import VovkEstimator
 from gapweight.client.http.clients import AsyncClient, Client
 from gapweight.client.http.exchange import Retries, ServiceError
 from gapweight.client.learner import Learner
+from gapweight.client.learner.rewards import DuplicateReward
 from gapweight.client.records.exports import export_bandit_feedback, export_dsjson
-from gapweight.client.records.log import DecisionLog, Logged, read_log, replay
+from gapweight.client.records.log import Logged, read_log, replay
+from gapweight.client.records.store.database import StoreError
+from gapweight.client.records.writer import DecisionLog
 
 __all__ = [
     "AsyncClient",
     "Client",
     "CountEstimator",
     "DecisionLog",
+    "DuplicateReward",
     "Estimator",
     "Learner",
     "Logged",
@@ -27,6 +31,7 @@ __all__ = [
     "RidgeEstimator",
     "ServiceError",
     "SklearnEstimator",
+    "StoreError",
     "TabularEstimator",
     "Trial",
     "VovkEstimator",
