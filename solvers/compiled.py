@@ -24,7 +24,7 @@ def kernel(function: F) -> F:
     callee elsewhere. Each new mix of argument types compiles again, so pass floats as floats,
     and arrays writable and C-contiguous.
     """
-    return _compile(function, fastmath=False)
+    return _compile(function)
 
 
 def vector_kernel(function: F) -> F:
@@ -32,9 +32,14 @@ def vector_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
-def _compile(function: F, fastmath: bool | set[str]) -> F:
+def inlined_kernel(function: F) -> F:
+    """A `kernel` that is copied into its callers, for loops where a call costs too much."""
+    return _compile(function, inline="always")
+
+
+def _compile(function: F, **options: Any) -> F:
     # Nothing calls a kernel from C, and leaving that entry out shortens each compilation.
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(fastmath=fastmath, **options)(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
     compiled._cache = KernelCache(function)
     return cast(F, compiled)

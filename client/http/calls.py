@@ -72,7 +72,7 @@ class Calls(ABC, Generic[Decided, DecidedEach, Analyzed, Reported]):
         estimation_error: float | None = None,
         radius: float | None = None,
         scale: float | None = None,
-        include: Sequence[str] | None = None,
+        include: Sequence[Literal["allocation"]] | None = None,
         strategy: str | None = None,
         objective: Literal["maximize", "minimize"] | None = None,
         guardrails: Guardrails | Mapping[str, Any] | None = None,
