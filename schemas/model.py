@@ -124,11 +124,12 @@ class Query(Strict, Generic[M]):
         if ids is not None and len(ids) != model.size():
             message = f"must name each of the {model.size()} decisions, not {len(ids)}"
             raise InvalidRequest.at(("model", "ids"), message, "shape")
-        given = vars(guardrails).items() if guardrails is not None else ()
-        names = [name for name, value in given if value is not None]
+        if guardrails is None:
+            return EVERYTHING
+        names = [name for name, value in vars(guardrails).items() if value is not None]
         for name in names:
             self._applies("guardrails", name)
-        return guardrails.scope(model.size(), ids) if guardrails and names else EVERYTHING
+        return guardrails.scope(model.size(), ids) if names else EVERYTHING
 
     def cost(self) -> Cost:
         return self.model.cost(self)
