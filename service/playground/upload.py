@@ -5,7 +5,6 @@ let the user change it. A table that cannot be read so is no refusal: its reply 
 """
 
 import re
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -27,8 +26,11 @@ MOST_ROWS = 20_000
 _START_WORK, _WORK_PER_CHARACTER = 1e8, 100
 _START_MEMORY, _MEMORY_PER_CHARACTER = 1e8, 10
 
+_ENOUGH_AN_HOUR = 20  # Visitors an arm. With fewer, many hours would have no arm to compare.
+
+_TIMESTAMPS = r"(.* )?(time|datetime|timestamp|ts)|.* at"
 _OTHER_NAMES = {
-    "period": r"(.* )?(date|day|hour|week|time|datetime|timestamp|ts)|.* at",
+    "period": rf"(.* )?(date|day|hour|week)|{_TIMESTAMPS}",
     "arm": r"(test |experiment )?(variant|variation|group|treatment|version|bucket)( name| id)?",
     "visitors": r"(unique |total )?(visitors|users|visits|sessions|views|impressions|exposures)|n",
     "conversions": r"(is |has )?converted|conversion|orders|purchases?|purchased|clicks|clicked",
@@ -60,18 +62,14 @@ def answer_upload(upload: Upload, deadline: Deadline) -> dict[str, Any]:
     with TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         path.write_text(upload.text, encoding="utf-8", newline="")
-        read = partial(Experiment.from_table, path, check=deadline.check)
         try:
             headings = find_header(path, layout)[0]
             layout = upload.layout or _likely_layout(headings)
-            try:
-                experiment = read(**layout.model_dump())
-            except InvalidRequest as error:
-                if upload.layout or not layout.period or "the day" not in str(error):
-                    raise
-                layout = layout.model_copy(update={"every": "day"})  # They are timestamps.
-                experiment = read(**layout.model_dump())
-            outcome: dict[str, Any] = {"table": _totals(experiment)}
+            if upload.layout is None and layout.period:
+                layout, table = _best_cut(path, layout, deadline)
+            else:
+                table = _read(path, layout, deadline)
+            outcome: dict[str, Any] = {"table": table}
         except InvalidRequest as error:
             outcome = {"fault": error.detail[0]}
     return {"headings": headings, "layout": layout.model_dump(), **outcome}
@@ -79,16 +77,41 @@ def answer_upload(upload: Upload, deadline: Deadline) -> dict[str, Any]:
 
 def _likely_layout(headings: list[str]) -> Layout:
     """For each column, the heading of its own name, or else the only one of a usual name."""
-    words = {heading: re.sub(r"[\s_-]+", " ", folded(heading)) for heading in headings}
     found: dict[str, Any] = {}
     for column, others in _OTHER_NAMES.items():
         for pattern in (column, others):
-            matches = [heading for heading in words if re.fullmatch(pattern, words[heading])]
+            matches = [each for each in headings if re.fullmatch(pattern, _words(each))]
             if len(matches) == 1:
                 found.setdefault(column, matches[0])
     if "conversions" in found:
         found |= {"total": "", "squares": ""}
     return Layout(**found)
+
+
+def _best_cut(path: Path, layout: Layout, deadline: Deadline) -> tuple[Layout, dict[str, Any]]:
+    """Timestamps are cut to the hour, as a split may jump within a day, unless hours are thin."""
+    timed = re.fullmatch(_TIMESTAMPS, _words(layout.period or "")) and not layout.visitors
+    refusals = []
+    for every in ("hour", "day", None) if timed else (None, "hour", "day"):
+        cut = layout.model_copy(update={"every": every})
+        try:
+            table = _read(path, cut, deadline)
+        except InvalidRequest as error:
+            if error.detail[0]["loc"][1] not in ("period", "table"):
+                raise
+            refusals.append(error)
+            continue
+        if every != "hour" or table["visitors"].mean() >= _ENOUGH_AN_HOUR:
+            return cut, table
+    raise refusals[0]
+
+
+def _read(path: Path, layout: Layout, deadline: Deadline) -> dict[str, Any]:
+    return _totals(Experiment.from_table(path, check=deadline.check, **layout.model_dump()))
+
+
+def _words(heading: str) -> str:
+    return re.sub(r"[\s_-]+", " ", folded(heading))
 
 
 def _totals(experiment: Experiment) -> dict[str, Any]:

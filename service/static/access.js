@@ -1,11 +1,11 @@
 // Asks for the API key, once the service has answered 401.
 
 import { hasApiKey, setApiKey } from "./api.js";
-import { showFaults } from "./faults.js";
+import { showFaults } from "./inputs/faults.js";
 
 export function createAccess(form, onKey) {
   const element = form.querySelector("input");
-  const refuse = (message) => showFaults(form, [{ element, message }]);
+  const refuse = (message) => showFaults(form, [{ target: element, message }]);
 
   form.addEventListener("submit", (event) => {
     event.preventDefault();
@@ -24,7 +24,7 @@ export function createAccess(form, onKey) {
     },
     accepted() {
       if (form.hidden) return;
-      if (form.contains(document.activeElement)) document.querySelector("#presets :checked").focus();
+      if (form.contains(document.activeElement)) document.querySelector("#examples :checked").focus();
       showFaults(form, []);
       element.value = "";
       form.hidden = true;

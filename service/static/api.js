@@ -1,5 +1,7 @@
 // Calls the service that served this page. The API key lives here and nowhere else.
 
+const PATIENCE_S = 30;
+
 let apiKey = "";
 
 export const setApiKey = (key) => (apiKey = key);
@@ -8,14 +10,11 @@ export const hasApiKey = () => apiKey !== "";
 /** The address of a route, without any user name or password from the page's own. */
 export const address = (route) => new URL(route, location.origin + location.pathname).href;
 
-/** Anything but an answer. `status` is 0 where the service was not reached. */
+/** Anything but an answer. `status` is 0 where none came. */
 export class Failure extends Error {
-  constructor(status, detail) {
-    const reason = detail?.[0]?.msg;
-    const answered = `The service answered ${status}${reason ? `: ${reason}` : ""}.`;
-    super(status ? answered : "The service cannot be reached.");
-    this.status = status;
-    this.detail = Array.isArray(detail) ? detail : [];
+  constructor(message, status = 0, detail = []) {
+    super(message);
+    Object.assign(this, { status, detail });
   }
 }
 
@@ -23,10 +22,16 @@ export class Failure extends Error {
 export async function post(route, body, signal) {
   const headers = { "Content-Type": "application/json" };
   if (apiKey) headers.Authorization = `Bearer ${apiKey}`;
-  const options = { method: "POST", headers, body: JSON.stringify(body), signal };
-  const response = await fetch(address(route), options).catch(() => null);
+  const timeout = AbortSignal.timeout(1000 * PATIENCE_S);
+  const options = { method: "POST", headers, body: JSON.stringify(body) };
+  const response = await fetch(address(route), { ...options, signal: AbortSignal.any([signal, timeout]) })
+    .catch(() => null);
   const reply = await response?.json().catch(() => null);
   signal.throwIfAborted();
   if (response?.ok && reply) return reply;
-  throw new Failure(response?.status ?? 0, reply?.detail);
+  if (timeout.aborted) throw new Failure(`The service did not answer within ${PATIENCE_S} seconds.`);
+  if (!response) throw new Failure("The service cannot be reached.");
+  const detail = Array.isArray(reply?.detail) ? reply.detail : [];
+  const reason = detail.length ? `: ${detail[0].msg}` : "";
+  throw new Failure(`The service answered ${response.status}${reason}.`, response.status, detail);
 }

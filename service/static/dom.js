@@ -24,8 +24,10 @@ let count = 0;
 
 export const uniqueId = () => `id-${++count}`;
 
-/** Tells the page of an edit that a button made, as typing would. */
-export const edited = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
+/** Tells the page of an edit that a button made. Back undoes one that `isNew`, such as a new table. */
+export function edited(element, isNew = false) {
+  element.dispatchEvent(new CustomEvent("input", { bubbles: true, detail: { isNew } }));
+}
 
 /** A table whose first column heads its rows. */
 export function table(headings, rows) {

@@ -1,123 +1,153 @@
 // The playground: reads the inputs, asks the service, and shows its answer or its refusal.
 //
-// A preset has a `name`, a `slug`, a line `about` it and its `inputs`. `model(reader)` reads them,
-// and `split` and the optional `picture` draw a reply. `amount` writes a reward, `unit` reads one,
-// and `per` says what it is measured in. The rest is for `createControls`.
+// An example has a `name`, a `slug`, and the elements `inputs` and `outputs`, which keep their
+// state while another is shown. `save()` gives its inputs as JSON, and `restore(state)` takes them.
+// `answer({signal, shown})` fills the outputs, and calls `shown` once they match the inputs. It
+// throws a `Refusal` for inputs at fault. The optional `prepare(signal)` may first change the inputs.
 
 import { createAccess } from "./access.js";
-import { Failure, post } from "./api.js";
-import { createControls } from "./controls.js";
-import { html, tabs } from "./dom.js";
-import { locate, Reader, showFaults } from "./faults.js";
-import ab from "./preset-ab.js";
-import finite from "./preset-finite.js";
-import lake from "./preset-lake.js";
-import price from "./preset-price.js";
-import { clearResults, setOutdated, showCurve, showReply } from "./results.js";
+import { readAddress, writeAddress } from "./address.js";
+import { Failure } from "./api.js";
+import { tabs } from "./dom.js";
+import experiment from "./examples/experiment.js";
+import finite from "./examples/finite.js";
+import lake from "./examples/lake.js";
+import price from "./examples/price.js";
+import replay from "./examples/replay.js";
+import { Refusal, showFaults } from "./inputs/faults.js";
 
 const TYPING_PAUSE_MS = 250;
-const SLIDER_PERIOD_MS = 60;
+const SLIDER_PERIOD_MS = 100;
+const SLOW_MS = 2000;
 
-const main = document.querySelector("main");
-const trouble = document.getElementById("trouble");
+const [main, inputs, outputs, trouble, unread, nav] =
+  ["main", "#inputs", "#outputs", "#trouble", "#unread", "#examples"].map((s) => document.querySelector(s));
 const access = createAccess(document.getElementById("access"), update);
-const examples = [ab, price, finite, lake].map(createExample);
+const examples = [experiment, replay, price, finite, lake];
+const samples = new Map(examples.map((each) => [each, JSON.stringify(each.save())]));
 
 let example;
 let timer = null;
 let latest = new AbortController();
-
-/** A preset with its form, which keeps the user's edits while another is shown. */
-function createExample(preset) {
-  const controls = createControls(preset);
-  const form = html("form",
-    { autocomplete: "off", oninput: schedule, onsubmit: (event) => event.preventDefault() },
-    html("section", { class: "panel" },
-      html("h2", {}, preset.name), html("p", { class: "about" }, preset.about), preset.inputs),
-    controls.element);
-  return { preset, controls, form, analysis: null };
-}
+/** What the next update does to the browser's history: "pushState", "replaceState" or nothing. */
+let entry = null;
 
 function open(chosen) {
   example = chosen;
-  document.getElementById("inputs").replaceChildren(example.form);
-  clearResults();
+  nav.querySelectorAll("input")[examples.indexOf(chosen)].checked = true;
+  document.title = `${chosen.name} · Gapweight playground`;
+  inputs.replaceChildren(chosen.inputs);
+  outputs.replaceChildren(chosen.outputs);
   update();
 }
 
+async function followAddress() {
+  const signal = begin();
+  const { slug, state } = await readAddress();
+  if (signal.aborted) return;
+  const chosen = examples.find((each) => each.slug === slug) ?? examples[0];
+  const sample = () => JSON.parse(samples.get(chosen));
+  try {
+    chosen.restore(state === undefined ? sample() : state);
+    unread.hidden = true;
+  } catch { // An address may hold anything.
+    chosen.restore(sample());
+    unread.hidden = false;
+  }
+  entry = null;
+  open(chosen);
+}
+
 /** Waits for a pause in typing, but follows a slider while it moves. */
-function schedule({ target }) {
-  main.ariaBusy = "true";
-  if (target.type === "range") timer ??= setTimeout(update, SLIDER_PERIOD_MS);
-  else {
-    latest.abort();
-    clearTimeout(timer);
+function schedule({ target, detail }) {
+  if (target.closest("[data-local]")) return;
+  unread.hidden = true;
+  entry = detail?.isNew ? "pushState" : entry ?? "replaceState";
+  if (target.type === "range") {
+    markStale();
+    timer ??= setTimeout(update, SLIDER_PERIOD_MS);
+  } else {
+    begin();
     timer = setTimeout(update, target.matches("[type=text], textarea") ? TYPING_PAUSE_MS : 0);
   }
 }
 
-async function update() {
+/** Gives up whatever is under way, and returns the signal for what follows. */
+function begin() {
   clearTimeout(timer);
   timer = null;
   latest.abort();
-  const { signal } = (latest = new AbortController());
+  markStale();
+  return (latest = new AbortController()).signal;
+}
+
+function markStale() {
   main.ariaBusy = "true";
+  outputs.classList.add("outdated");
+}
+
+async function update() {
+  const signal = begin();
+  const slow = setTimeout(() => signal.aborted || tell("Waiting for the service…"), SLOW_MS);
   trouble.hidden = true;
   try {
-    await answer(example, signal);
+    await example.prepare?.(signal);
+    await remember(signal);
+    await example.answer({ signal, shown });
+    trouble.hidden = true;
   } catch (error) {
     if (signal.aborted) return;
-    if (!(error instanceof Failure)) throw error;
-    const faults = error.status === 422 ? locate(example.form, error.detail) : [];
-    refuse(example.form, faults);
-    if (error.status === 401) access.ask();
-    else if (!faults.length) report(error.message);
+    fail(error);
+  } finally {
+    clearTimeout(slow);
   }
   if (timer === null) main.ariaBusy = "false";
 }
 
-async function answer(example, signal) {
-  const { preset, controls, form } = example;
-  const reader = new Reader();
-  const request = { model: preset.model(reader), ...controls.read(reader) };
-  if (preset.include) request.include = preset.include;
-  if (reader.faults.length) return refuse(form, reader.faults);
+async function remember(signal) {
+  if (!entry) return;
+  const text = JSON.stringify(example.save());
+  await writeAddress(entry, example.slug, text === samples.get(example) ? "" : text, signal);
+  entry = null;
+}
 
-  const reply = await post("decide", request, signal);
+function shown() {
   access.accepted();
-  showFaults(form, []);
-  showReply(preset, request, reply);
-  controls.follow(reply, request);
-
-  const problem = { model: request.model, guardrails: request.guardrails };
-  const text = JSON.stringify(problem); // The curve does not depend on γ, the budget or the key.
-  if (example.analysis?.text !== text) {
-    try {
-      example.analysis = { text, ...(await post("analyze", problem, signal)) };
-    } catch (error) {
-      if (!(error instanceof Failure)) throw error;
-      return report(`The trade-off curve is missing. ${error.message}`);
-    }
-    controls.span(example.analysis.curve);
-  }
-  showCurve(example.analysis.curve, controls.setGamma);
+  showFaults(main, []);
+  outputs.classList.remove("outdated");
 }
 
-function refuse(form, faults) {
-  setOutdated(true);
-  showFaults(form, faults);
+function fail(error) {
+  if (!(error instanceof Refusal || error instanceof Failure)) throw error;
+  const faults = error.faults ?? [];
+  showFaults(main, faults);
+  if (error.status === 401) {
+    trouble.hidden = true;
+    access.ask();
+  } else if (faults.length) {
+    tell("The results are out of date until the marked input is mended.", "Show it");
+  } else tell(error.message, "Try again");
 }
 
-function report(message) {
+function tell(message, action) {
   trouble.hidden = false;
   trouble.querySelector("p").textContent = message;
+  Object.assign(trouble.querySelector("button"), { textContent: action, hidden: !action });
 }
 
-const first = examples.find(({ preset }) => `#${preset.slug}` === location.hash) ?? examples[0];
-const names = examples.map(({ preset }) => preset.name);
-document.getElementById("presets").append(...tabs(names, first.preset.name, (name) => {
+trouble.querySelector("button").addEventListener("click", () => {
+  const fault = main.querySelector(".fault");
+  if (!fault) return update();
+  fault.scrollIntoView({ block: "center" });
+  main.querySelector("[aria-invalid]").focus({ preventScroll: true });
+});
+
+const names = examples.map(({ name }) => name);
+nav.append(...tabs(names, names[0], (name) => {
+  entry = "pushState";
+  unread.hidden = true;
   open(examples[names.indexOf(name)]);
-  history.replaceState(null, "", `#${example.preset.slug}`);
 }));
-trouble.querySelector("button").addEventListener("click", update);
-open(first);
+main.addEventListener("input", schedule);
+addEventListener("hashchange", followAddress);
+followAddress();

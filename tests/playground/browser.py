@@ -1,12 +1,14 @@
-"""Headless Chromium, and the playground as a user meets it."""
+"""Headless browsers, and the playground as a user meets it."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
+from selenium import webdriver
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = [
@@ -17,7 +19,35 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PATIENCE_MS = 300_000  # A kind's first request may compile its kernels.
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
+GECKODRIVER = shutil.which("geckodriver")
+QUIET_FIREFOX = {
+    "network.dns.disabled": True,  # The tests use only 127.0.0.1.
+    "network.trr.mode": 5,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "dom.push.connection.enabled": False,
+    "services.settings.server": "data:,",
+}
+PATIENCE_MS = 120_000
+
+# Selects text in a box of its own, so that Ctrl+C puts it on the browser's real clipboard.
+SELECT_FOR_COPY = """(text) => {
+  const box = Object.assign(document.createElement("textarea"), { value: text });
+  box.addEventListener("keyup", () => box.remove());
+  document.body.append(box);
+  box.focus();
+  box.select();
+}"""
+
+# What is wider than the screen, and any number that its box cuts off.
+CLIPPED = """() => [
+  ...(document.documentElement.scrollWidth > innerWidth ? ["the page"] : []),
+  ...[...document.querySelectorAll("[type=text]:not(.text), .figure, .lifts td:has(strong)")]
+    .filter((each) => each.scrollWidth > each.clientWidth + 1)
+    .map((each) => each.value ?? each.textContent),
+]"""
 
 
 @contextmanager
@@ -27,6 +57,18 @@ def chromium():
         playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET) as browser,
     ):
         yield browser
+
+
+@contextmanager
+def firefox():
+    """Through Selenium, as Playwright drives only its own build of Firefox."""
+    options = webdriver.FirefoxOptions()
+    options.binary_location = FIREFOX
+    options.add_argument("--headless")
+    for name, value in QUIET_FIREFOX.items():
+        options.set_preference(name, value)
+    with webdriver.Firefox(options, webdriver.FirefoxService(GECKODRIVER)) as driver:
+        yield driver
 
 
 class Playground:
@@ -56,6 +98,64 @@ class Playground:
     def choose(self, name):
         self.page.get_by_role("radio", name=name, exact=True).check()
         self.settle()
+
+    def select(self, label, option):
+        self.field(label).select_option(label=option)
+        self.settle()
+
+    def tune(self):
+        self.page.locator("#tuning > summary").click()
+        return self.settle()
+
+    def paste(self, text, label=None):
+        self.page.evaluate(SELECT_FOR_COPY, text)
+        self.page.keyboard.press("Control+C")
+        if label:
+            self.field(label).focus()
+        self.page.keyboard.press("Control+V")
+        self.settle()
+
+    def drop(self, content, name="results.csv"):
+        make = """([bytes, name]) => {
+          const transfer = new DataTransfer();
+          transfer.items.add(new File([new Uint8Array(bytes)], name));
+          return transfer;
+        }"""
+        transfer = self.page.evaluate_handle(make, [list(content), name])
+        self.page.dispatch_event("h1", "drop", {"dataTransfer": transfer})
+        self.settle()
+
+    def back(self):
+        self.page.evaluate(
+            """() => new Promise((resolve) => {
+              addEventListener("hashchange", resolve, { once: true });
+              history.back();
+            })"""
+        )
+        self.settle()
+
+    def cells(self):
+        return self.page.locator(".row.field").evaluate_all(
+            "rows => rows.map((row) => [...row.querySelectorAll('input')].map((c) => c.value))"
+        )
+
+    def request(self):
+        """The keywords of the Python that the page shows."""
+        call = self.code("Python").split("\nprint(")[0]
+        made = {}
+        exec(re.sub(r"gapweight\.\w+\(", "dict(", call, count=1), made)
+        return made["reply"]
+
+    def faults(self):
+        return self.page.locator(".fault").all_inner_texts()
+
+    def is_stale(self):
+        return self.page.locator("#outputs.outdated").count() == 1
+
+    def clipped_on_a_phone(self):
+        self.page.set_viewport_size({"width": 360, "height": 640})
+        self.page.evaluate("new Promise(requestAnimationFrame)")
+        return self.page.evaluate(CLIPPED)
 
     def code(self, view):
         self.choose(view)

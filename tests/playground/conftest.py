@@ -1,6 +1,18 @@
+import httpx
 import pytest
 
+from gapweight.schemas.kinds import model_class
+from gapweight.schemas.report import ReportRequest
 from tests.playground.browser import CHROMIUM, Playground, chromium
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiled(server):
+    """A kind's first request may compile its kernels, for longer than the page would wait."""
+    kinds = ("experiment", "shaped", "finite", "tabular_mdp")
+    calls = [("decide", each) for kind in kinds for each in model_class(kind).examples.values()]
+    for route, request in [*calls, *(("report", r) for r in ReportRequest.examples.values())]:
+        httpx.post(f"{server}/{route}", json=request, timeout=None).raise_for_status()
 
 
 # Not for the session: Playwright holds this thread's event loop, which other tests need.

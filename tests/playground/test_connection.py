@@ -1,5 +1,7 @@
 """Slow replies, failures, keys, proxies and the API reference."""
 
+import json
+
 import httpx
 import pytest
 
@@ -19,7 +21,7 @@ HOLD = """() => {
 
 
 def test_a_stale_reply_never_overwrites_a_newer_one(playground):
-    page = playground.page
+    page = playground.tune().page
     page.evaluate(HOLD)
     playground.field("γ value").fill("7")
     page.wait_for_function("() => Boolean(window.release)")
@@ -29,7 +31,7 @@ def test_a_stale_reply_never_overwrites_a_newer_one(playground):
 
 
 def test_a_failure_is_reported_and_can_be_retried(playground):
-    page = playground.page
+    page = playground.tune().page
     full = {"detail": [{"loc": [], "msg": "the queue is full", "type": "overloaded"}]}
     for floor, (route, handler, message) in enumerate(
         [
@@ -42,15 +44,44 @@ def test_a_failure_is_reported_and_can_be_retried(playground):
         page.route(f"**/{route}", handler, times=1)
         playground.type({"Floor": f"{floor}%"})
         assert message in page.locator("#trouble").inner_text()
-        assert page.locator("#results.outdated, #tradeoff.outdated").count() == 1
+        assert page.locator("#outputs.outdated, #tradeoff.outdated").count() == 1
         playground.press("Try again")
         assert page.locator("#trouble").is_hidden()
         assert page.locator(".outdated").count() == 0
 
 
+def test_a_request_that_hangs_is_marked_stale_and_then_timed_out(playground):
+    page = playground.page
+    page.evaluate(
+        """() => {
+          const clock = new AbortController();
+          AbortSignal.timeout = () => clock.signal;
+          window.timeOut = () => clock.abort();
+        }"""
+    )
+    page.route("**/decide", lambda route: None)
+    playground.field("Visitors, row 1").fill("7000")
+    page.wait_for_function("() => getComputedStyle(document.querySelector('#split')).opacity < 0.5")
+    page.get_by_text("Waiting for the service").wait_for()
+    page.evaluate("timeOut()")
+    assert "did not answer within 30" in playground.settle().page.locator("#trouble").inner_text()
+    assert playground.is_stale()
+
+
+def test_on_a_phone_a_failure_is_in_view_wherever_the_page_is_scrolled(playground):
+    page = playground.tune().page
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.route("**/decide", lambda route: route.abort())
+    playground.type({"Floor": "1%"})
+    box = page.locator("#trouble").bounding_box()
+    assert page.evaluate("scrollY") > 640
+    assert 0 <= box["y"] <= 640 - box["height"]
+    assert 0 <= box["x"] <= 360 - box["width"]
+
+
 def test_asks_for_a_key_and_keeps_it_to_the_header(page):
     key = "correct-horse-battery-staple"
-    with running("--warm", "bandit", env={"GAPWEIGHT_API_KEY": key}) as server:
+    with running("--warm", "experiment", env={"GAPWEIGHT_API_KEY": key}) as server:
         urls = []
         page.on("request", lambda request: urls.append(request.url))
         playground = Playground(page).open(server)
@@ -61,7 +92,7 @@ def test_asks_for_a_key_and_keeps_it_to_the_header(page):
             fault = playground.settle().fault("API key")
             assert message in fault if message else fault is None
         assert page.locator("#access").is_hidden()
-        assert page.locator("#tradeoff svg").is_visible()
+        assert page.locator("#verdict").is_visible()
         command = playground.code("curl")
         assert run_in_shell(command, GAPWEIGHT_API_KEY=key) == playground.reply()
         stored = page.evaluate("JSON.stringify([localStorage, sessionStorage, document.cookie])")
@@ -72,8 +103,9 @@ def test_asks_for_a_key_and_keeps_it_to_the_header(page):
 def test_works_under_a_path_prefix(page, server):
     root = behind_prefix(page, server)
     playground = Playground(page).open(root)
-    assert page.locator("#tradeoff svg").is_visible()
     assert f"'{root}decide'" in playground.code("curl")
+    playground.drop(b"arm,visitors,conversions\na,10,1\nb,10,2")
+    assert playground.reply()["ids"] == ["a", "b"]
 
 
 def test_the_reference_renders_and_calls_the_service_from_its_own_files(page, server):
@@ -84,9 +116,12 @@ def test_the_reference_renders_and_calls_the_service_from_its_own_files(page, se
     assert "OAS 3.1" in page.locator(".info .title").inner_text()
     operation.locator(".try-out__btn").click()
     operation.locator(".execute").click()
-    assert '"propensity"' in operation.locator(".live-responses-table").inner_text()
+    reply = json.loads(operation.locator(".live-responses-table .highlight-code pre").inner_text())
+    assert 0 < min(reply["probabilities"]) <= max(reply["probabilities"]) < 1
     assert operation.locator(".request-url pre").inner_text() == root + "decide"
     assert page.locator(".errors-wrapper").count() == 0
+    page.get_by_role("link", name="Gapweight playground").click()
+    assert Playground(page).settle().page.url == root
 
 
 @pytest.mark.parametrize("path", ["/", "/docs", "/static/main.js", "/static/swagger-ui.css"])
@@ -100,7 +135,16 @@ def test_pages_have_a_strict_policy_and_revalidate(server, path):
 
 
 def test_only_the_static_files_are_served_and_none_is_in_the_api(server):
-    for name in ("absent.js", "..%2Fpages.py", "%2E%2E", "%00"):
+    for name in (
+        "absent.js",
+        "..%2Fpages.py",
+        "views/..%2F..%2Fpages.py",
+        "views",
+        "%2E%2E",
+        "%00",
+    ):
         assert httpx.get(f"{server}/static/{name}").status_code == 404
     paths = httpx.get(f"{server}/openapi.json").json()["paths"]
-    assert not {"/", "/docs", "/static/{name}"} & set(paths)
+    assert not [
+        path for path in paths if path.split("/")[1] in ("", "docs", "static", "playground")
+    ]

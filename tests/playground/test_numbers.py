@@ -3,7 +3,7 @@
 import pytest
 
 READ = """async ([text, unit]) => {
-  const { readNumber, Unreadable } = await import("./static/numbers.js");
+  const { readNumber, Unreadable } = await import("./static/inputs/numbers.js");
   try {
     return readNumber(text, unit);
   } catch (error) {
@@ -25,6 +25,7 @@ READABLE = {
 REFUSED = {
     "count": {
         **dict.fromkeys(["", "1.5", "12.000", "1.200", "3%", "1.2k", "1 2", "10²"], "whole number"),
+        "950\t120": "whole number",
         **{"-1": "negative", "1e17": "too large", "12,00": "use a point"},
     },
     "share": {"0,125": "use a point", "2,5 %": "use a point", "1,250%": "use a point", "%": "3%"},

@@ -23,34 +23,30 @@ def assert_snippets_give_the_reply_shown(playground, capsys):
     assert json.loads(capsys.readouterr().out) == reply
 
 
-def fits_a_phone(page):
-    page.set_viewport_size({"width": 340, "height": 700})
-    return page.evaluate("document.documentElement.scrollWidth") <= 340
-
-
-@pytest.mark.parametrize("slug", ["ab", "price", "finite", "lake"])
+@pytest.mark.parametrize("slug", ["price", "finite", "lake"])
 def test_each_example_runs_as_curl_and_as_python_and_fits_a_phone(page, server, slug, capsys):
     playground = Playground(page).open(f"{server}/#{slug}")
     assert sum(playground.shares()) == pytest.approx(1, abs=0.005)
     assert page.locator("#tradeoff svg").is_visible()
     assert_snippets_give_the_reply_shown(playground, capsys)
-    assert fits_a_phone(page)
+    assert not playground.clipped_on_a_phone()
 
 
 def test_ids_stay_text_in_the_page_and_in_the_snippets(playground, capsys):
-    texts = {f"Name, arm {i}": name for i, name in enumerate(AWKWARD_IDS, 1)}
+    playground.tune().paste("".join(f"arm {i}\t900\t{90 * i}\n" for i in range(3)))
+    texts = {f"Arm, row {i}": name for i, name in enumerate(AWKWARD_IDS, 1)}
     playground.type(texts | {"Draw key": AWKWARD_IDS[1]})
-    assert playground.page.locator("#split bdi").all_text_contents() == AWKWARD_IDS
+    for panel in ("#split", "#lifts", "#cost"):
+        assert playground.page.locator(f"{panel} bdi").all_text_contents() == AWKWARD_IDS
     assert playground.page.locator("main :is(img, b)").count() == 0
-    assert all(text.replace("\n", "").isprintable() for text in map(playground.code, VIEWS))
-    assert_snippets_give_the_reply_shown(playground, capsys)
-    assert fits_a_phone(playground.page)
-
-    sent = {}
-    exec(playground.code("Python").split("print(")[0].replace("gapweight.decide", "dict"), sent)
-    assert sent["decision"]["model"]["ids"] == AWKWARD_IDS
+    for route in ("/report", "/decide"):
+        playground.choose(route)
+        assert all(text.replace("\n", "").isprintable() for text in map(playground.code, VIEWS))
+        assert_snippets_give_the_reply_shown(playground, capsys)
+        assert playground.request()["model"]["arm"] == AWKWARD_IDS
+    assert not playground.clipped_on_a_phone()
     echo = playground.code("curl").replace("curl", 'last() { printf %s "$6"; }; last', 1)
-    assert run_in_shell(echo)["model"]["ids"] == AWKWARD_IDS
+    assert run_in_shell(echo)["model"]["arm"] == AWKWARD_IDS
 
 
 def test_prices_that_break_the_shape_are_refused_unless_fitted(playground):
@@ -58,7 +54,12 @@ def test_prices_that_break_the_shape_are_refused_unless_fitted(playground):
     playground.type({"Price, price 1": "$4.50"})
     assert playground.page.locator("#split bdi").first.inner_text() == "4.5"
     playground.field("Fit the nearest concave curve").uncheck()
-    assert "concave" in playground.settle().page.locator(".rows .fault").inner_text()
+    assert playground.settle().fault("Revenue a visitor, price 3") == (
+        "Revenue a visitor: is below the line from row 2 to row 4. "
+        "Raise it, or tick “Fit the nearest concave curve”."
+    )
+    playground.type({"Price, price 5": "6"})
+    assert playground.faults() == ["Price: is already in row 2"]
 
 
 def test_the_finite_class_shows_its_prior_and_keeps_its_edits(playground):
@@ -67,10 +68,10 @@ def test_the_finite_class_shows_its_prior_and_keeps_its_edits(playground):
     assert prior == pytest.approx(playground.reply()["worst_case"], abs=1e-3)
     assert np.count_nonzero(prior) > 1
     playground.type({"B, model 2": "70"})
-    playground.choose("A/B test")
+    playground.choose("Your experiment")
     playground.choose("Finite class")
-    assert "0 to 1" in playground.fault("B, model 2")
-    assert playground.page.locator("#results").is_hidden()
+    assert "0% to 100%" in playground.fault("B, model 2")
+    assert playground.is_stale()
 
 
 @pytest.mark.parametrize("slippery", [True, False])
@@ -104,12 +105,28 @@ def test_the_lake_is_gymnasiums_and_its_visits_are_the_drawn_policys(page, serve
     assert page.locator(".lake .arrow").all_text_contents() == arrows
 
 
+def test_on_firm_ice_the_arrows_are_the_route_to_the_goal(page, server):
+    playground = Playground(page).open(f"{server}/#lake")
+    page.get_by_label("Slippery").uncheck()
+    reply = playground.settle().reply()
+    assert reply["gaps"][reply["choice"]["index"]] == 0
+    cells = page.locator(".lake td").evaluate_all(
+        "cells => cells.map((cell) => cell.querySelector('.arrow')?.textContent ?? cell.className)"
+    )
+    grid, place = np.reshape(cells, (4, 5)), np.array([0, 0])
+    moves = {"←": (0, -1), "↓": (1, 0), "→": (0, 1), "↑": (-1, 0)}
+    for _ in range(sum(cell in moves for cell in cells)):
+        place += moves[grid[*place]]
+        assert place.min() >= 0
+    assert grid[*place] == "goal"
+
+
 def test_a_bad_map_or_horizon_is_refused(page, server):
     playground = Playground(page).open(f"{server}/#lake")
     for text, message in [("SFX\nFFG", "only the letters"), ("SF\nFFG", "row 2"), ("", "one S")]:
         playground.type({"Map": text})
         assert message in playground.fault("Map")
     playground.type({"Map": "s f g", "Horizon": "0"})
-    assert "at least 1" in playground.fault("Horizon")
+    assert "from 1 to 50" in playground.fault("Horizon")
     playground.type({"Horizon": "1"})
     assert playground.reply()["optimal_value"] == 0

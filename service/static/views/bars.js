@@ -1,7 +1,7 @@
 // A distribution, as a table with a bar in each row.
 
-import { html, table } from "./dom.js";
-import * as format from "./format.js";
+import { html, table } from "../dom.js";
+import * as format from "../format.js";
 
 /** A row is {name, notes, probability, drawn}. `headings` has one for the name and each note. */
 export function bars(headings, rows) {

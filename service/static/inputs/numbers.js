@@ -2,7 +2,7 @@
 
 export class Unreadable extends Error {}
 
-const GROUPED = /^[1-9]\d{0,2}([,\s_'’])\d{3}(?:\1\d{3})*$/;
+const GROUPED = /^[1-9]\d{0,2}([,\p{Zs}_'’])\d{3}(?:\1\d{3})*$/u;
 const PARTS = /^([+-]?)([\d,\s_'’]*?)(?:\.(\d*))?(?:e([+-]?\d{1,4}))?\s*(%?)$/i;
 const CURRENCY = /^\p{Sc}\s*|\s*\p{Sc}$/u;
 

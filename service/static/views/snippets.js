@@ -60,15 +60,16 @@ export function asCurl(request, url, needsKey) {
   ].filter(Boolean).join(" \\\n  ");
 }
 
-export function asPython(request) {
+/** Each route has a function of its name. */
+export function asPython(request, route) {
   const { indent } = PYTHON_SYNTAX;
   return [
     "import gapweight",
     "",
-    "decision = gapweight.decide(",
+    `reply = gapweight.${route}(`,
     ...Object.entries(request).map(
       ([name, value]) => `${indent}${name}=${literal(value, PYTHON_SYNTAX, indent)},`),
     ")",
-    "print(decision.model_dump_json(indent=2))",
+    "print(reply.model_dump_json(indent=2))",
   ].join("\n");
 }

@@ -1,23 +1,25 @@
 // A price test: `shaped`, with revenue concave in the price.
 
-import { bars, decisions } from "./bars.js";
-import { chart, linearAxis } from "./chart.js";
-import { html } from "./dom.js";
-import { checkbox, editableRows } from "./fields.js";
-import * as format from "./format.js";
+import { html } from "../dom.js";
+import * as format from "../format.js";
+import { checkbox, switchInput } from "../inputs/fields.js";
+import { createGrid } from "../inputs/grid.js";
+import { bars, decisions } from "../views/bars.js";
+import { chart, linearAxis } from "../views/chart.js";
+import { solved } from "./solved.js";
 
-const prices = editableRows({
+const FIT = "Fit the nearest concave curve";
+
+const grid = createGrid({
   noun: "price",
-  columns: [
-    { name: "Price", loc: (i) => `model.points.${i} model.upper.${i}` },
-    { name: "Revenue a visitor", loc: (i) => `model.means.${i} model.lower.${i}` },
-  ],
+  columns: [{ name: "Price" }, { name: "Revenue a visitor" }],
   rows: [["4", "1.30"], ["6", "1.74"], ["8", "1.80"], ["10", "2.15"], ["12", "2.08"],
     ["14", "1.86"], ["16", "1.45"]],
   fresh: () => ["", ""],
 });
 
-const project = html("input", { type: "checkbox", checked: true });
+const project = switchInput(FIT, true);
+let rows = [];
 
 function readPrice(reader, [priceInput, revenueInput]) {
   const [price, revenue] = [priceInput, revenueInput].map((input) => reader.number(input, "money"));
@@ -28,12 +30,14 @@ function readPrice(reader, [priceInput, revenueInput]) {
 
 const exact = (value) => format.number(value, 12);
 
-export default {
+export default solved({
   name: "Price curve",
   slug: "price",
   about: "If revenue is concave in the price, each price tells of its neighbours, " +
     "so less exploring is needed.",
-  inputs: [prices.element, checkbox(project, "Fit the nearest concave curve")],
+  grid,
+  fields: [project],
+  inputs: [grid.element, checkbox(project)],
   gamma: 10,
   takesBudget: true,
   takesFloor: true,
@@ -42,8 +46,13 @@ export default {
   per: "in revenue a visitor",
 
   model(reader) {
-    const read = prices.inputs().map((row) => readPrice(reader, row));
+    rows = grid.read(reader);
+    const read = rows.map((row) => readPrice(reader, row));
     const points = read.map((row) => row.price);
+    points.forEach((price, i) => {
+      const first = points.indexOf(price);
+      if (first >= 0 && first < i) reader.refuse(rows[i][0], `is already in row ${rows[first][0].row}`);
+    });
     return {
       kind: "shaped",
       points,
@@ -55,9 +64,17 @@ export default {
     };
   },
 
+  explain(_, message) {
+    const dip = /not concave across the points at indices (\d+), (\d+), (\d+)/.exec(message);
+    if (!dip) return { target: grid.element, message };
+    const [left, middle, right] = dip.slice(1).map((index) => rows[index]);
+    const line = `the line from row ${left[0].row} to row ${right[0].row}`;
+    return { target: middle[1], message: `is below ${line}. Raise it, or tick “${FIT}”.` };
+  },
+
   split({ model }, reply) {
-    const rows = decisions(reply, model.points.map(exact), (i) => [exact(model.means[i])]);
-    return bars(["Price", "Revenue", "Traffic"], rows);
+    return bars(["Price", "Revenue", "Traffic"],
+      decisions(reply, model.points.map(exact), (i) => [exact(model.means[i])]));
   },
 
   picture({ model: { points, means } }, reply, width) {
@@ -79,4 +96,4 @@ export default {
       }),
     ];
   },
-};
+});

@@ -1,12 +1,12 @@
 // The headline figures of a reply.
 
-import { html } from "./dom.js";
-import * as format from "./format.js";
+import { html } from "../dom.js";
+import * as format from "../format.js";
 
 export function summary(preset, request, reply) {
   const { value, exact, gamma } = reply.certificate;
   const source = "gamma" in request ? "as sent"
-    : "regret_budget" in request ? "found from the budget" : "set from the counts";
+    : "regret_budget" in request ? "found from the budget" : "set from the table";
   const scale = gamma === reply.gamma ? "" : ` at γ\u00a0=\u00a0${format.number(gamma)}`;
   const claim = `${exact ? "the" : "bounds the"} worst case of regret − γ·divergence${scale}`;
   return [

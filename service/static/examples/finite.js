@@ -1,27 +1,33 @@
 // A handful of rival models: `finite`, with its least favourable prior.
 
-import { bars, decisions } from "./bars.js";
-import { html } from "./dom.js";
-import { editableRows } from "./fields.js";
-import * as format from "./format.js";
+import { html } from "../dom.js";
+import * as format from "../format.js";
+import { createGrid } from "../inputs/grid.js";
+import { bars, decisions } from "../views/bars.js";
+import { solved } from "./solved.js";
 
 const IDS = ["A", "B", "Probe"];
 
-const models = editableRows({
+const grid = createGrid({
   noun: "model",
-  numbered: true,
-  columns: IDS.map((name, k) => (
-    { name, loc: (m) => `model.models.${m}.${k}${m ? "" : ` model.estimate.${k}`}` })),
+  columns: IDS.map((name) => ({ name })),
   rows: [["60%", "45%", "50%"], ["60%", "70%", "5%"], ["50%", "65%", "20%"], ["40%", "50%", "45%"]],
-  fresh: (rows) => rows.at(-1),
+  fresh: (rows) => [...rows.at(-1)],
 });
 
-export default {
+function readRate(reader, cell) {
+  const rate = reader.number(cell, "share");
+  if (rate < 0 || rate > 1) reader.refuse(cell, "must be from 0% to 100%");
+  return rate;
+}
+
+export default solved({
   name: "Finite class",
   slug: "finite",
   about: "Each row is one model of three success rates, and the first is the estimate. " +
     "Probe is never the best, but it tells models apart.",
-  inputs: [models.element],
+  grid,
+  inputs: [grid.element],
   gamma: 10,
   takesFloor: true,
   unit: "share",
@@ -29,9 +35,11 @@ export default {
   per: "in points of success rate",
 
   model(reader) {
-    const rates = models.inputs().map((row) => row.map((input) => reader.number(input, "share")));
+    const rates = grid.read(reader).map((row) => row.map((cell) => readRate(reader, cell)));
     return { kind: "finite", ids: IDS, family: "bernoulli", models: rates, estimate: rates[0] };
   },
+
+  explain: (_, message) => ({ target: grid.element, message }),
 
   split({ model }, reply) {
     const rows = decisions(reply, model.ids, (k) => [format.percent(model.estimate[k])]);
@@ -48,4 +56,4 @@ export default {
         { name: m ? String(m + 1) : "1 (estimate)", notes: [best(model.models[m])], probability }))),
     ];
   },
-};
+});

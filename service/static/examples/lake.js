@@ -1,20 +1,21 @@
 // FrozenLake: `tabular_mdp`, where a decision is a policy for a whole episode.
 
-import { bars } from "./bars.js";
-import { html } from "./dom.js";
-import { checkbox, field, textInput } from "./fields.js";
-import * as format from "./format.js";
-import { lakeModel } from "./lake.js";
+import { html } from "../dom.js";
+import * as format from "../format.js";
+import { checkbox, field, switchInput, textInput } from "../inputs/fields.js";
+import { bars } from "../views/bars.js";
+import { lakeModel } from "./lake-model.js";
 import { createLakeView } from "./lake-view.js";
+import { solved } from "./solved.js";
 
 const MOST_CELLS_A_SIDE = 8;
 const MOST_STEPS = 50;
 
 const mapInput = html("textarea",
-  { rows: 5, spellcheck: "false", "data-name": "Map", "data-loc": "model" },
+  { rows: 5, spellcheck: "false", "data-name": "Map" },
   "SFFFF\nFFFHF\nFHFFF\nFFFFG");
-const horizonInput = textInput("Horizon", "20", "model.horizon");
-const slippery = html("input", { type: "checkbox", checked: true });
+const horizonInput = textInput("Horizon", "20");
+const slippery = switchInput("Slippery", true);
 const view = createLakeView();
 const maps = new WeakMap(); // The map that each model was made from.
 
@@ -30,11 +31,12 @@ function mapFault(map) {
   }
 }
 
-export default {
+export default solved({
   name: "FrozenLake",
   slug: "lake",
   about: "Cross the ice to the goal. Each decision is a policy for a whole episode, " +
     "and each exploring policy heads for one cell and move.",
+  fields: [mapInput, horizonInput, slippery],
   inputs: [
     field(mapInput, "S start, F frozen, H hole, G goal."),
     field(horizonInput, "Moves in an episode."),
@@ -49,14 +51,14 @@ export default {
   model(reader) {
     const map = mapInput.value.toUpperCase().replace(/[^\S\n]/g, "").split("\n").filter(Boolean);
     const [fault, horizon] = [mapFault(map), reader.number(horizonInput, "count")];
-    if (horizon > MOST_STEPS) {
-      reader.refuse(horizonInput, `the playground draws at most ${MOST_STEPS} steps`);
-    }
+    if (horizon < 1 || horizon > MOST_STEPS) reader.refuse(horizonInput, `must be from 1 to ${MOST_STEPS}`);
     if (fault) return reader.refuse(mapInput, fault);
     const model = lakeModel(map, slippery.checked, horizon);
     maps.set(model, map);
     return model;
   },
+
+  explain: (_, message) => ({ target: mapInput, message }),
 
   split(_, { probabilities, gaps, optimal_value: best, choice }) {
     const row = (name, indices, drawn) => {
@@ -73,4 +75,4 @@ export default {
   },
 
   picture: ({ model }, reply) => view(maps.get(model), model, reply.choice.policy),
-};
+});
