@@ -57,7 +57,7 @@ def _throughput(url: str, rng: np.random.Generator) -> Iterator[Comparison]:
         "Async FastAPI with pydantic, NumPy and `brentq`, no key, metrics or logs",
         1 / single,
         1 / theirs,
-        3,
+        4,
         f"{single:,.0f} against {theirs:,.0f} requests a second",
     )
     yield Comparison(
