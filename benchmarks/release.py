@@ -17,11 +17,8 @@ def released() -> Iterator[dict[str, str]]:
     """The variables under which this Python imports that release as `gapweight`."""
     command = ["git", "archive", COMMIT, "library", *_LAYERS]
     archive = subprocess.check_output(command, cwd=Path(__file__).parents[1])
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        tarfile.open(fileobj=io.BytesIO(archive)) as files,
-    ):
-        files.extractall(folder, filter="data")
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(folder, filter="data")
         package = Path(folder, "library").rename(Path(folder, "gapweight"))
         for layer in _LAYERS:
             Path(folder, layer).rename(package / layer)

@@ -43,11 +43,14 @@ def comparisons() -> Iterator[Comparison]:
 def _waits(env: dict[str, str], model: dict[str, Any], *routes: str) -> list[float]:
     """The seconds that each request takes, the first being sent as soon as the service answers."""
     port, waits = free_port(), []
-    with tempfile.TemporaryDirectory() as cache, httpx.Client(trust_env=False) as client:
-        with launched([*SERVE, "--port", str(port)], port, env | {"NUMBA_CACHE_DIR": cache}) as new:
-            new.wait_for("/healthz")
-            for route in routes:
-                start = time.perf_counter()
-                client.post(new.url + route, json={"model": model}, timeout=60).raise_for_status()
-                waits.append(time.perf_counter() - start)
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        launched([*SERVE, "--port", str(port)], port, env | {"NUMBA_CACHE_DIR": cache}) as server,
+        httpx.Client(trust_env=False, timeout=60) as client,
+    ):
+        server.wait_for("/healthz")
+        for route in routes:
+            start = time.perf_counter()
+            client.post(server.url + route, json={"model": model}).raise_for_status()
+            waits.append(time.perf_counter() - start)
     return waits
