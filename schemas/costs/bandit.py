@@ -1,5 +1,7 @@
 """The work and memory of independent arms, and of an experiment's table."""
 
+from functools import lru_cache
+
 from gapweight.schemas.limits import Cost
 
 _WEIGHTS_START, _WEIGHTS_PER_ARM, _WEIGHTS_PER_NAMED_ARM = 15_000, 60, 400
@@ -10,6 +12,7 @@ _FIT_START, _FIT_PER_ROW = 100_000, 400
 _FIT_BYTES_PER_ROW = 120
 
 
+@lru_cache  # Building a `Cost` is a fair part of a small request.
 def weights(arms: int, named: bool) -> Cost:
     """Inverse gap weighting, where hashing the ids is most of the work."""
     per_arm = _WEIGHTS_PER_NAMED_ARM if named else _WEIGHTS_PER_ARM
