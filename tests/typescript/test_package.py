@@ -11,8 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from fixtures.postgres import postgres
-
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "typescript"
 
@@ -48,12 +46,6 @@ def project(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def database():
-    with postgres() as server:
-        yield server
-
-
 @pytest.fixture
 def write_page(project, server):
     def write(page):
@@ -67,8 +59,8 @@ def write_page(project, server):
 
 @pytest.mark.usefixtures("project")
 @pytest.mark.parametrize("name", sorted(path.stem for path in PACKAGE.glob("test/*.test.ts")))
-def test_the_package(name, server, database):
-    addresses = {"GAPWEIGHT_URL": server, "DATABASE_URL": database.new_database()}
+def test_the_package(name, server, postgres):
+    addresses = {"GAPWEIGHT_URL": server, "DATABASE_URL": postgres.new_database()}
     output = run("node", "--test-reporter=tap", f"dist/test/{name}.js", **addresses)
     assert re.search(r"^# pass [1-9]", output, re.MULTILINE)
 
@@ -78,10 +70,10 @@ def test_the_docs(page, last, write_page):
     assert run("node", write_page(page), NO_COLOR="1").split()[-1] == last
 
 
-def test_the_guide_goes_from_events_to_a_verdict(project, write_page, database):
+def test_the_guide_goes_from_events_to_a_verdict(project, write_page, postgres):
     write_page("guides/backend.md")
     traffic = shutil.copy(Path(__file__).with_name("traffic.mjs"), project)
-    settings = {"DATABASE_URL": database.new_database(), "PGOPTIONS": "-c synchronous_commit=off"}
+    settings = {"DATABASE_URL": postgres.new_database(), "PGOPTIONS": "-c synchronous_commit=off"}
     output = run("node", traffic, blocks("guides/backend.md", "sql"), **settings)
     summary, seen = output.splitlines()
     seen = json.loads(seen)

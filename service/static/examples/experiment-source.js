@@ -161,10 +161,10 @@ export function createSource() {
     notice.hidden = !table.isSample();
   }
 
-  /** A paste outside any input. A spreadsheet puts a picture of the cells beside their text. */
+  /** A paste outside any text field. A spreadsheet puts a picture of the cells beside their text. */
   function paste({ target, clipboardData }) {
     const [text, [file]] = [clipboardData.getData("text"), clipboardData.files];
-    if (target.closest("input") || !(text || file)) return;
+    if (target.matches("[type=text], [type=password]") || !(text || file)) return;
     if (!takeText(text)) takeFile(text.includes("\t") || !file ? new File([text], PASTED) : file);
   }
 
