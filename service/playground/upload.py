@@ -5,6 +5,7 @@ let the user change it. A table that cannot be read so is no refusal: its reply 
 """
 
 import re
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -26,11 +27,13 @@ MOST_ROWS = 20_000
 _START_WORK, _WORK_PER_CHARACTER = 1e8, 100
 _START_MEMORY, _MEMORY_PER_CHARACTER = 1e8, 10
 
+_ROOM_PER_BYTE = 4  # For the file and a tidied copy, and for another upload at the same time.
 _ENOUGH_AN_HOUR = 20  # Visitors an arm. With fewer, many hours would have no arm to compare.
 
 _TIMESTAMPS = r"(.* )?(time|datetime|timestamp|ts)|.* at"
 _OTHER_NAMES = {
-    "period": rf"(.* )?(date|day|hour|week)|{_TIMESTAMPS}",
+    # The time of the outcome is no period, as it depends on the arm.
+    "period": rf"(?!.*(conver|purchas|order|click))((.* )?(date|day|hour|week)|{_TIMESTAMPS})",
     "arm": r"(test |experiment )?(variant|variation|group|treatment|version|bucket)( name| id)?",
     "visitors": r"(unique |total )?(visitors|users|visits|sessions|views|impressions|exposures)|n",
     "conversions": r"(is |has )?converted|conversion|orders|purchases?|purchased|clicks|clicked",
@@ -61,8 +64,8 @@ def answer_upload(upload: Upload, deadline: Deadline) -> dict[str, Any]:
     layout = upload.layout or Layout()
     with TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
-        path.write_text(upload.text, encoding="utf-8", newline="")
         try:
+            _write(path, upload.text.encode())
             headings = find_header(path, layout)[0]
             layout = upload.layout or _likely_layout(headings)
             if upload.layout is None and layout.period:
@@ -73,6 +76,14 @@ def answer_upload(upload: Upload, deadline: Deadline) -> dict[str, Any]:
         except InvalidRequest as error:
             outcome = {"fault": error.detail[0]}
     return {"headings": headings, "layout": layout.model_dump(), **outcome}
+
+
+def _write(path: Path, content: bytes) -> None:
+    """A container's temporary folder is small, and also holds the metrics, so it may not fill."""
+    if _ROOM_PER_BYTE * len(content) > shutil.disk_usage(path.parent).free:
+        message = "is too large for the service's temporary folder; run `gapweight report` on it"
+        raise InvalidRequest.at(("table",), message, "limit_exceeded")
+    path.write_bytes(content)
 
 
 def _likely_layout(headings: list[str]) -> Layout:

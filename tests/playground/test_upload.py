@@ -1,9 +1,12 @@
 """The route that reads a file for the page."""
 
+from types import SimpleNamespace
+
 import httpx
 import pytest
 
-from gapweight.service.playground.upload import MOST_ROWS
+from gapweight import Deadline
+from gapweight.service.playground.upload import MOST_ROWS, Upload, answer_upload
 
 CLEAN = {"arm": ["007", "new"], "visitors": [1200, 900], "conversions": [60, 36]}
 
@@ -67,9 +70,20 @@ def test_a_heading_in_doubt_is_left_to_the_user(read):
     assert chosen["table"]["arm"] == ["a", "b"]
 
 
+def test_the_time_of_a_conversion_is_not_taken_for_the_period(read):
+    reply = read("converted_at,seen_at,arm,converted\n,2025-03-01,a,0\n,2025-03-01,b,0").json()
+    assert reply["table"]["period"] == ["2025-03-01"] * 2
+
+
 def test_what_cannot_be_shown_is_a_fault(read):
     many = "arm,conversions\n" + "".join(f"{i},1\n" for i in range(MOST_ROWS + 1))
     assert read(many).json()["fault"]["type"] == "limit_exceeded"
     for text in ("arm,conversions\n", "\0\1\2", '"', "hello"):
         assert read(text).json()["fault"]["msg"]
     assert read(7).status_code == 422
+
+
+def test_an_upload_never_fills_the_temporary_folder(monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=50))
+    reply = answer_upload(Upload(text="arm,conversions\na,1\nb,0"), Deadline())
+    assert "temporary folder" in reply["fault"]["msg"]

@@ -26,7 +26,8 @@ const options = {
   every: select("Cut times to", [["", "Leave them"], ["day", "The day"], ["hour", "The hour"]]),
   decimal: select("Decimal mark", [["", "As the numbers show"], [".", "Point"], [",", "Comma"]]),
 };
-const encoding = select("Encoding", [["utf-8", "UTF-8"], ["windows-1252", "Windows-1252"], ["utf-16le", "UTF-16"]]);
+const encoding = select("Encoding",
+  [["utf-8", "UTF-8"], ["windows-1252", "Windows-1252"], ["utf-16le", "UTF-16"]]);
 const choices = { ...columns, ...options };
 
 /** The reader's message, in the page's words. */
@@ -114,11 +115,14 @@ export function createSource() {
   const refusal = (message, target = origin) => new Refusal([{ target, message }]);
 
   async function textOf(file) {
-    if (NOT_TEXT.test(file.name)) throw refusal("This is not a CSV file. Save it as CSV, or copy its cells and paste them here.");
-    if (file.size > MOST_BYTES) {
-      throw refusal(`The playground reads up to ${MOST_BYTES / 1e6} MB. For more, run “gapweight report” on the file.`);
+    if (NOT_TEXT.test(file.name)) {
+      throw refusal("This is not a CSV file. Save it as CSV, or copy its cells and paste them here.");
     }
-    const bytes = await file.arrayBuffer().catch(() => Promise.reject(refusal("This cannot be opened as a file.")));
+    if (file.size > MOST_BYTES) {
+      throw refusal(`The playground reads up to ${MOST_BYTES / 1e6} MB. For more, run “gapweight report”.`);
+    }
+    const bytes = await file.arrayBuffer()
+      .catch(() => Promise.reject(refusal("This cannot be opened as a file.")));
     try {
       return new TextDecoder(encoding.value, { fatal: true }).decode(bytes);
     } catch {
@@ -146,7 +150,8 @@ export function createSource() {
     if (source && !source.isRead) {
       table.element.hidden = notice.hidden = true;
       const body = { text: await textOf(source.file), layout: source.layout };
-      const reply = await explained(post("playground/table", body, signal), (_, message) => ({ target: origin, message }));
+      const reply = await explained(post("playground/table", body, signal),
+        (_, message) => ({ target: origin, message }));
       showLayout(reply);
       if (reply.fault) {
         mapping.open = true;

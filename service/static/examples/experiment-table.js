@@ -52,7 +52,8 @@ export function createTable(onTable) {
   function value(reader, key, cell) {
     const text = cell.value.trim();
     if (COLUMNS[key].unit) return reader.number(cell, COLUMNS[key].unit);
-    if (!text) return reader.refuse(cell, key === "period" ? "fill it in every row, or in none" : "cannot be empty");
+    if (!text && key === "period") return reader.refuse(cell, "fill it in every row, or in none");
+    if (!text) return reader.refuse(cell, "cannot be empty");
     if (key !== "settled") return text;
     return Object.hasOwn(SETTLED, text.toLowerCase()) ? SETTLED[text.toLowerCase()]
       : reader.refuse(cell, "must be yes or no");

@@ -73,7 +73,8 @@ async function answer({ signal, shown }) {
   effects.replaceChildren(...lifts(report, metric, sign));
   split.replaceChildren(
     html("h2", {}, "The next split"),
-    html("p", { class: "hint" }, "Send new visitors to the arms in these shares, then come back with the new totals."),
+    html("p", { class: "hint" },
+      "Send new visitors to the arms in these shares, then come back with the new totals."),
     bars(["Arm", "Traffic"],
       decisions(decision, decision.ids, () => []).map((row) => ({ ...row, drawn: more.open && row.drawn }))));
   code.show({

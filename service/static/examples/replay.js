@@ -27,7 +27,8 @@ const fields = [drift, delay, lift, visitors, late];
 
 const day = html("input", { type: "range", min: 1, "aria-label": "Day", oninput: pause });
 const today = html("output", { class: "today" });
-const play = html("button", { type: "button", class: "primary", onclick: () => (timer ? pause() : start()) }, "Play");
+const play = html("button",
+  { type: "button", class: "primary", onclick: () => (timer ? pause() : start()) }, "Play");
 const figures = html("dl", { id: "losses" });
 const [lossPanel, splitPanel, ratePanel] = [html("div", {}), html("div", { id: "splits" }), html("div", {})];
 const [drawLosses, drawSplits, drawRates] = [lossPanel, splitPanel, ratePanel].map(sized);
