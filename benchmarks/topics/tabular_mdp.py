@@ -56,7 +56,7 @@ def _share_of_matmul(model: mdps.Model, ours: float) -> str:
     """The multiply-adds that the sweeps really do, over the time of the whole call."""
     typed = TabularMDP(**model)
     solver = DynamicCovers(load_mdp(typed, 1.0), Deadline())
-    work, routes = sweep.idle_lanes(*solver.mdp.shape), greedy_routes(solver.baseline)
+    work, routes = solver.idle_lanes(), greedy_routes(solver.baseline)
     base = 2 * typed.sizes.triples / GAMMA
     sweep.improve(solver.inputs, work, base, solver.targets, routes, 10**9)
     rate, square = 2 * WIDTH * work.tally[sweep.READ] / ours, np.ones((1000, 1000))

@@ -8,11 +8,12 @@ import numpy as np
 
 from gapweight.solvers.backends.simd import WIDTH
 from gapweight.solvers.backends.spare_core import share
-from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
+from gapweight.solvers.compiled import Floats, Ints, kernel
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.mdp.planning import MDP, States
 from gapweight.solvers.pc_igw import sweep
 from gapweight.solvers.pc_igw.cover import (
+    Baseline,
     PolicyCover,
     Routes,
     cover_of,
@@ -31,19 +32,7 @@ class DynamicCovers:
     def __init__(self, mdp: MDP, deadline: Deadline) -> None:
         self.mdp, self.deadline = mdp, deadline
         self.baseline = baseline = find_baseline(mdp, deadline)
-        self.value, shortfalls = baseline.best.value, baseline.best.shortfalls
-        self.inputs = sweep.SweepInputs(
-            *(mdp.starts, mdp.nexts, mdp.chances, *_columns(mdp)),
-            *(
-                baseline.best.policy,
-                shortfalls,
-                baseline.reachable,
-                baseline.occupancy,
-                baseline.codes,
-            ),
-            _least(shortfalls, baseline.best.policy, baseline.reachable),
-            not mdp.available.any(1).all(),
-        )
+        self.value, self.inputs = baseline.best.value, _sweep_inputs(mdp, baseline)
         self.targets = baseline.reachable[1:].reshape(-1).nonzero()[0] + len(mdp.initial)
         """Those with a route to find: no choice is made before step 0."""
         self.rounds = max(_ENTRIES_BETWEEN_CHECKS // (mdp.horizon * mdp.step_work), 1)
@@ -102,7 +91,7 @@ class DynamicCovers:
         """Replace the routes to `targets` by the best ones. Threads do not change the result."""
 
         def settle(queue: Ints) -> None:
-            lanes = sweep.idle_lanes(*self.mdp.shape)
+            lanes = self.idle_lanes()
             while not sweep.improve(self.inputs, lanes, base, queue, routes, self.rounds):
                 self.deadline.check()
 
@@ -117,11 +106,14 @@ class DynamicCovers:
         tables = np.repeat(greedy.reshape(1, -1), len(targets), 0)
 
         def rebuild(start: int) -> None:
-            lanes, part = sweep.idle_lanes(*self.mdp.shape), slice(start, start + length)
+            lanes, part = self.idle_lanes(), slice(start, start + length)
             sweep.rebuild(self.inputs, lanes, targets[part], routes.price, tables[part])
 
         share(rebuild, range(0, len(targets), length), self.deadline)
         return tables.reshape(-1, *greedy.shape)
+
+    def idle_lanes(self) -> sweep.LaneState:
+        return sweep.idle_lanes(*self.inputs.greedy.shape, len(self.inputs.actions))
 
     def _queues(self, targets: Ints) -> list[Ints]:
         """Targets in blocks of states and steps, so that each can start from the step before.
@@ -138,12 +130,38 @@ class DynamicCovers:
         return np.split(targets[order], np.flatnonzero(np.diff(blocks[order])) + 1)
 
 
+def _sweep_inputs(mdp: MDP, baseline: Baseline) -> sweep.SweepInputs:
+    horizon, states, actions = mdp.shape
+    pairs = np.flatnonzero(mdp.available)
+    starts = np.append(mdp.starts[:-1].reshape(mdp.layers, -1).take(pairs, 1), mdp.starts[-1])
+    owners = pairs // actions
+    numbers = mdp.available.cumsum() - 1
+    greedy = numbers[np.arange(states) * actions + baseline.best.policy]
+    greedy[~baseline.reachable] = -1
+    shortfalls, codes = (
+        table.reshape(horizon, -1).take(pairs, 1)
+        for table in (baseline.best.shortfalls, baseline.codes)
+    )
+    return sweep.SweepInputs(
+        *(starts, mdp.nexts, mdp.chances),
+        *_columns(starts, mdp.nexts, mdp.chances, mdp.layers, states),
+        first_pairs=owners.searchsorted(np.arange(states + 1)),
+        actions=pairs % actions,
+        greedy=greedy,
+        shortfalls=shortfalls,
+        codes=codes,
+        occupancy=baseline.occupancy,
+        least=_least(shortfalls, greedy, owners),
+        leaks=not mdp.available.any(1).all(),
+    )
+
+
 @kernel
-def _columns(mdp: MDP) -> tuple[Ints, States, Floats]:
+def _columns(
+    starts: Ints, nexts: States, chances: Floats, layers: int, states: int
+) -> tuple[Ints, States, Floats]:
     """The transitions by next state, as `SweepInputs` holds them."""
-    _, _, available, _, starts, nexts, chances = mdp
-    states, size = len(available), available.size
-    layers = (len(starts) - 1) // size
+    size = (len(starts) - 1) // layers
     ends = np.zeros(layers * states + 2, np.int64)
     for layer in range(layers):
         for i in range(starts[layer * size], starts[(layer + 1) * size]):
@@ -161,13 +179,11 @@ def _columns(mdp: MDP) -> tuple[Ints, States, Floats]:
 
 
 @kernel
-def _least(shortfalls: Floats, greedy: Ints, reachable: Bools) -> Floats:
-    horizon, states, actions = shortfalls.shape
-    least, so_far = np.empty(horizon), np.inf
-    for h in range(horizon):
-        for s in range(states):
-            for a in range(actions):
-                if reachable[h, s] and a != greedy[h, s]:
-                    so_far = min(so_far, shortfalls[h, s, a])
+def _least(shortfalls: Floats, greedy: Ints, owners: Ints) -> Floats:
+    least, so_far = np.empty(len(greedy)), np.inf
+    for h in range(len(greedy)):
+        for pair, state in enumerate(owners):
+            if 0 <= greedy[h, state] != pair:
+                so_far = min(so_far, shortfalls[h, pair])
         least[h] = so_far
     return least

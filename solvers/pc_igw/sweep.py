@@ -2,12 +2,14 @@
 
 A route has the most x/(base + g) when no other does better on x - c·g at the price
 c = x/(base + g). So each round finds the best route at the current price by backward induction,
-follows it forwards to measure x and g, and sets the price from them.
+follows it forwards to measure x and g, and sets the price from them. A route that comes
+out as it was needs no measuring, so when most do, the others wait a round for theirs.
 
 Each SIMD lane holds one target, and takes the next as soon as its own has settled. The choices in
 a lane never depend on the other lanes, so a route can be rebuilt later from its price alone.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,25 +32,35 @@ from gapweight.solvers.pc_igw.cover import Routes
 TIE = 1e-12
 """Values this close, relatively, are equal. A tie goes to the greedy action, then the first."""
 
-_STEP, _PRICE, _REACH, _GAP = range(4)
-_TAKEN, READ = range(2)
+_STEP, _PRICE, _REACH, _GAP, _MEASURED = range(5)
+_TAKEN, READ, _FIRST = range(3)
 
 
 class SweepInputs(NamedTuple):
-    """An MDP and its `Baseline`, with the transitions by columns as well as by rows."""
+    """An MDP and its `Baseline`, with the transitions by columns as well as by rows.
+
+    Only the N available pairs of state and action are numbered, so that the tables stay in cache.
+    """
 
     starts: Ints
+    """Row layer·N + pair lists the next states and their chances."""
     nexts: States
     chances: Floats
     column_starts: Ints
-    """Column layer·S + s lists the pairs s'·A + a that lead to s, and their chances."""
+    """Column layer·S + s lists the pairs that lead to s, and their chances."""
     column_pairs: States
     column_chances: Floats
+    first_pairs: Ints
+    """[S + 1]: where each state's pairs start."""
+    actions: Ints
+    """[N]: each pair's action."""
     greedy: Ints
+    """[H][S]: the pair of the greedy action, or -1 where no policy acts."""
     shortfalls: Floats
-    reachable: Bools
-    occupancy: Floats
+    """[H][N]"""
     codes: Words
+    """[H][N]"""
+    occupancy: Floats
     least: Floats
     """[H]: the least Δ of an action other than the greedy one, at this step or an earlier one."""
     leaks: bool
@@ -61,29 +73,29 @@ class LaneState(NamedTuple):
     targets: Ints
     """h·S + s, or 0 in an idle lane."""
     tally: Ints
-    """[2], with no lanes: the targets taken from the queue, and the transitions read."""
+    """[3], with no lanes: targets taken, transitions read, and the first step of `choices`."""
     numbers: Floats
-    """[4]: the target's step and the price, then the x and g of the route at that price."""
+    """[5]: the target's step, the price, x and g, and 1 if those measure the route in `choices`."""
     fingerprints: Words
     arrivals: Floats
-    """[S·A]: the chance that each pair, at the step before the target's, leads to the target."""
+    """[N]: the chance that each pair, at the step before the target's, leads to the target."""
     values: Floats
     """[2·S]: a number for each state at an even step, then at an odd one."""
     choices: Floats
-    """[H·S]: the route's actions, where `turns` is set."""
+    """[H·S]: the route's pairs, where `turns` is set."""
     turns: Bools
     """[H·S], with no lanes: whether any lane leaves the greedy action."""
 
 
 @kernel
-def idle_lanes(horizon: int, states: int, actions: int) -> LaneState:
+def idle_lanes(horizon: int, states: int, pairs: int) -> LaneState:
     """Idle lanes."""
     return LaneState(
         np.zeros(WIDTH, np.int64),
-        np.zeros(2, np.int64),
-        _aligned(4),
+        np.zeros(3, np.int64),
+        _aligned(5),
         np.zeros(WIDTH, np.uint64),
-        _aligned(states * actions),
+        _aligned(pairs),
         _aligned(2 * states),
         _aligned(horizon * states),
         np.zeros(horizon * states, np.bool_),
@@ -98,17 +110,16 @@ def improve(
 
     Returns whether all have settled. If not, a call with the same `lanes` goes on from here.
     """
-    targets, tally, numbers, states = (
-        lanes.targets,
-        lanes.tally,
-        lanes.numbers,
-        inputs.greedy.shape[1],
-    )
+    targets, tally, numbers = lanes[:3]
+    states = inputs.greedy.shape[1]
     reach, gap, fingerprint, price = routes
     for _ in range(rounds):
-        busy = False
+        busy = 0
         for lane in range(WIDTH):
             target = targets[lane]
+            if target and not numbers[_MEASURED, lane]:
+                busy += 1
+                continue
             if target:
                 used, held = numbers[_PRICE, lane], reach[target] / (base + gap[target])
                 found = numbers[_REACH, lane] / (base + numbers[_GAP, lane])
@@ -117,17 +128,22 @@ def improve(
                     fingerprint[target], price[target], held = lanes.fingerprints[lane], used, found
                 numbers[_PRICE, lane] = held
                 if abs(held - used) > TIE * used:
-                    busy = True
+                    busy += 1
                     continue
             target = queue[tally[_TAKEN]] if tally[_TAKEN] < len(queue) else 0
             _aim(inputs, lanes, lane, target)
             if target:
                 numbers[_PRICE, lane] = _first_price(reach, gap, base, target, states, queue[0])
                 tally[_TAKEN] += 1
-                busy = True
+                busy += 1
         if not busy:
             return True
-        _follow(inputs, lanes, _induct(inputs, lanes))
+        _induct(inputs, lanes)
+        confirmed = 0
+        for lane in range(WIDTH):
+            confirmed += targets[lane] > 0 and numbers[_MEASURED, lane] > 0
+        if 2 * confirmed <= busy:
+            _follow(inputs, lanes)
     return False
 
 
@@ -142,12 +158,13 @@ def rebuild(
         for lane in range(WIDTH):
             _aim(inputs, lanes, lane, queue[start + lane] if lane < count else 0)
             lanes.numbers[_PRICE, lane] = prices[queue[start + lane]] if lane < count else 0.0
-        first = _induct(inputs, lanes)
-        _follow(inputs, lanes, first)
+        _induct(inputs, lanes)
+        _follow(inputs, lanes)
+        first = lanes.tally[_FIRST]
         for lane in range(count):
             for place in range(first * states, queue[start + lane] // states * states):
                 if lanes.turns[place]:
-                    tables[start + lane, place] = lanes.choices[place, lane]
+                    tables[start + lane, place] = inputs.actions[int(lanes.choices[place, lane])]
 
 
 @kernel
@@ -164,17 +181,21 @@ def _first_price(
 ) -> float:
     """The trend of the prices of the target's state, if that is above the price of its route.
 
+    The price's log is extrapolated from up to four steps, with a second difference that decays.
     Steps before that of `earliest` are not read: another thread may be at work on them.
     """
     held: float = reach[target] / (base + gap[target])
-    first, last, before = earliest - earliest % states, target - states, target - 2 * states
-    if last < first:
-        return held
-    guess: float = reach[last] / (base + gap[last])
-    if before >= first:
-        growth = guess * (base + gap[before]) / reach[before]
-        guess *= growth if 0.5 < growth < 1.5 else 1.0
-    return max(held, guess)
+    known = min(target // states - earliest // states, 4)
+    last = growth = change = decay = 0.0  # The last log price, and its differences.
+    for back in range(known, 0, -1):
+        place = target - back * states
+        level = math.log(reach[place] / (base + gap[place]))
+        latest = level - last - growth
+        last, growth, change, decay = level, level - last, latest, latest / change
+    change *= min(max(decay, 0.0), 1.2) if known > 3 and abs(decay) < np.inf else 0.6
+    growth += change if known > 2 and abs(change) < 0.2 else 0.0
+    guess = math.exp(last + (growth if known > 1 and -0.7 < growth < 0.4 else 0.0))
+    return max(held, guess) if known else held
 
 
 @kernel
@@ -192,6 +213,7 @@ def _aim(inputs: SweepInputs, lanes: LaneState, lane: int, target: int) -> None:
         for i in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):
             arrivals[pairs[i], at] = chances[i]
     lanes.targets[lane], lanes.numbers[_STEP, lane] = target, target // states
+    lanes.numbers[_MEASURED, lane] = 0.0
 
 
 @kernel
@@ -209,85 +231,127 @@ def _steps(lanes: LaneState) -> tuple[int, int]:
 def _expect(
     starts: Ints, nexts: States, chances: Floats, row: int, values: Floats, offset: int
 ) -> Lanes:
-    """A row's expectation of the values. Two sums hide the latency of each addition."""
-    even = odd = splat(0.0)
-    i, stop, one = np.uint64(starts[row]), np.uint64(starts[row + 1]), np.uint64(1)
-    while i + one < stop:
-        even = add_product(even, chances[i], load(values, offset + nexts[i]))
-        odd = add_product(odd, chances[i + one], load(values, offset + nexts[i + one]))
-        i += one + one
-    if i < stop:
-        even = add_product(even, chances[i], load(values, offset + nexts[i]))
-    return even + odd
+    """A row's expectation of the values. Four sums hide the latency of each addition.
+
+    Keep the tail a loop: after a branch, Numba counts references to the arrays on each call,
+    which doubles the time of a short row.
+    """
+    a = b = c = d = splat(0.0)
+    i, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    while i + three < stop:
+        a = add_product(a, chances[i], load(values, offset + nexts[i]))
+        b = add_product(b, chances[i + one], load(values, offset + nexts[i + one]))
+        c = add_product(c, chances[i + two], load(values, offset + nexts[i + two]))
+        d = add_product(d, chances[i + three], load(values, offset + nexts[i + three]))
+        i += two + two
+    while i < stop:
+        a = add_product(a, chances[i], load(values, offset + nexts[i]))
+        i += one
+    return a + b + (c + d)
 
 
 @kernel
-def _induct(inputs: SweepInputs, lanes: LaneState) -> int:
-    """Maximise x - c·g in each lane. Returns a step before which every route is greedy.
+def _scatter(
+    starts: Ints, nexts: States, chances: Floats, row: int, masses: Floats, offset: int, flow: Lanes
+) -> None:
+    """Add `flow` times a row's chances to the masses. No state is in a row twice."""
+    i, stop, one = np.uint64(starts[row]), np.uint64(starts[row + 1]), np.uint64(1)
+    while i + one < stop:
+        here, there = offset + nexts[i], offset + nexts[i + one]
+        first = add_product(load(masses, here), chances[i], flow)
+        second = add_product(load(masses, there), chances[i + one], flow)
+        store(masses, here, first)
+        store(masses, there, second)
+        i += one + one
+    while i < stop:
+        store(
+            masses,
+            offset + nexts[i],
+            add_product(load(masses, offset + nexts[i]), chances[i], flow),
+        )
+        i += one
+
+
+@kernel
+def _induct(inputs: SweepInputs, lanes: LaneState) -> None:
+    """Maximise x - c·g in each lane, and note a step before which every route is greedy.
 
     An action is skipped where c·Δ outweighs the best value that it could lead to. A lane stops
     once its values are so level that this holds for every action of every earlier step.
     """
-    starts, nexts, chances, _, _, _, greedy, shortfalls, reachable, _, _, least, leaks = inputs
+    starts, nexts, chances, _, _, _, first_pairs, _, greedy, shortfalls, _, _, least, leaks = inputs
     _, tally, numbers, _, arrivals, values, choices, turns = lanes
-    _, states, actions = shortfalls.shape
-    layers = (len(starts) - 1) // (states * actions)
+    states, pairs = greedy.shape[1], shortfalls.shape[1]
+    layers, read = (len(starts) - 1) // pairs, 0
     zero, margin, price = splat(0.0), splat(1 + TIE), load(numbers, _PRICE)
     earliest, latest = _steps(lanes)
     first, top, bottom = min(earliest - 1, latest), zero, zero
+    measured, was_first = load(numbers, _MEASURED), tally[_FIRST]
     values.fill(0.0)
     for h in range(latest - 1, -1, -1):
         live = top > bottom * margin + price * splat(least[h])
         arriving = load(numbers, _STEP) == splat(h + 1.0)
         any_live, any_arriving = some(live), some(arriving)
         if not any_live and h + 1 < earliest:
+            measured = zero if was_first <= h else measured
             break
         ceiling = select(live, top, zero)
         top, bottom = zero, splat(0.0 if leaks else np.inf)
-        rows, now, later = h % layers * states * actions, h % 2 * states, (h + 1) % 2 * states
+        rows, now, later = h % layers * pairs, h % 2 * states, (h + 1) % 2 * states
         for s in range(states):
-            turns[h * states + s] = False
-            if not reachable[h, s]:
+            place = h * states + s
+            had_turn, turns[place] = turns[place] and h >= was_first, False
+            if greedy[h, s] < 0:
                 continue
-            usual, pairs, best = greedy[h, s], s * actions, zero
+            usual, best = greedy[h, s], zero
             if any_live:
-                ahead = _expect(starts, nexts, chances, rows + pairs + usual, values, later)
+                ahead = _expect(starts, nexts, chances, rows + usual, values, later)
                 best = select(live, ahead, zero)
-                tally[READ] += starts[rows + pairs + usual + 1] - starts[rows + pairs + usual]
+                read += starts[rows + usual + 1] - starts[rows + usual]
             if any_arriving:
-                best = select(arriving, load(arrivals, pairs + usual), best)
+                best = select(arriving, load(arrivals, usual), best)
             choice = splat(-1.0)
-            for a in range(actions):
-                if a == usual or shortfalls[h, s, a] == np.inf:
+            for pair in range(first_pairs[s], first_pairs[s + 1]):
+                if pair == usual:
                     continue
-                toll, bar, ahead = price * splat(shortfalls[h, s, a]), best * margin, zero
+                toll, bar, ahead = price * splat(shortfalls[h, pair]), best * margin, zero
                 hopeful = ceiling - toll > bar
                 if some(hopeful):
-                    ahead = _expect(starts, nexts, chances, rows + pairs + a, values, later)
+                    ahead = _expect(starts, nexts, chances, rows + pair, values, later)
                     ahead = select(hopeful, ahead, zero)
-                    tally[READ] += starts[rows + pairs + a + 1] - starts[rows + pairs + a]
+                    read += starts[rows + pair + 1] - starts[rows + pair]
                 elif not any_arriving:
                     continue
                 if any_arriving:
-                    ahead = select(arriving, load(arrivals, pairs + a), ahead)
+                    ahead = select(arriving, load(arrivals, pair), ahead)
                 better = ahead - toll > bar
-                best, choice = select(better, ahead - toll, best), select(better, splat(a), choice)
+                best, choice = (
+                    select(better, ahead - toll, best),
+                    select(better, splat(pair), choice),
+                )
             turned = choice > splat(-1.0)
+            if had_turn or some(turned):
+                choice = select(turned, choice, splat(usual))
+                before = load(choices, place) if had_turn else splat(usual)
+                measured = select(choice == before, measured, zero)
+                store(choices, place, choice)
             if some(turned):
-                store(choices, h * states + s, select(turned, choice, splat(usual)))
-                turns[h * states + s], first = True, min(first, h)
+                turns[place], first = True, min(first, h)
             store(values, now + s, best)
             top, bottom = select(best > top, best, top), select(bottom > best, best, bottom)
-    return first
+    store(numbers, _MEASURED, measured)
+    tally[READ], tally[_FIRST] = tally[READ] + read, first
 
 
 @kernel
-def _follow(inputs: SweepInputs, lanes: LaneState, first: int) -> None:
-    """Measure each lane's route from step `first`, and make it greedy where it never goes."""
-    starts, nexts, chances, _, _, _, greedy, shortfalls, reachable, occupancy, codes, _, _ = inputs
+def _follow(inputs: SweepInputs, lanes: LaneState) -> None:
+    """Measure each lane's route from its first turn, and make it greedy where it never goes."""
+    starts, nexts, chances, _, _, _, first_pairs, _, greedy, shortfalls, codes = inputs[:11]
     _, tally, numbers, fingerprints, arrivals, masses, choices, turns = lanes
-    _, states, actions = shortfalls.shape
-    layers = (len(starts) - 1) // (states * actions)
+    states, pairs, occupancy = greedy.shape[1], shortfalls.shape[1], inputs.occupancy
+    layers, read = (len(starts) - 1) // pairs, 0
+    first = tally[_FIRST]
     zero = reach = gap = splat(0.0)
     fingerprints.fill(0)
     for s in range(states):
@@ -296,9 +360,9 @@ def _follow(inputs: SweepInputs, lanes: LaneState, first: int) -> None:
     for h in range(first, _steps(lanes)[1]):
         arriving = load(numbers, _STEP) == splat(h + 1.0)
         going_on, any_arriving = load(numbers, _STEP) > splat(h + 1.0), some(arriving)
-        rows, now, later = h % layers * states * actions, h % 2 * states, (h + 1) % 2 * states
+        rows, now, later = h % layers * pairs, h % 2 * states, (h + 1) % 2 * states
         for s in range(states):
-            if not reachable[h, s]:
+            if greedy[h, s] < 0:
                 continue
             mass, usual, turned = load(masses, now + s), greedy[h, s], turns[h * states + s]
             store(masses, now + s, zero)
@@ -306,21 +370,22 @@ def _follow(inputs: SweepInputs, lanes: LaneState, first: int) -> None:
             if turned:
                 choice = select(mass > zero, load(choices, h * states + s), choice)
                 store(choices, h * states + s, choice)
-            for a in range(0 if turned else usual, actions if turned else usual + 1):
-                taken = (choice == splat(a)) & (mass > zero)
+            start, stop = (first_pairs[s], first_pairs[s + 1]) if turned else (usual, usual + 1)
+            for pair in range(start, stop):
+                taken = (choice == splat(pair)) & (mass > zero)
                 if not some(taken):
                     continue
-                flow, pair = select(taken, mass, zero), s * actions + a
-                if a != usual:
-                    gap = add_product(gap, shortfalls[h, s, a], flow)
-                    toggle(fingerprints, taken, codes[h, s, a])
+                flow = select(taken, mass, zero)
+                if pair != usual:
+                    gap = add_product(gap, shortfalls[h, pair], flow)
+                    toggle(fingerprints, taken, codes[h, pair])
                 if any_arriving:
                     reach = reach + select(arriving, flow * load(arrivals, pair), zero)
                 if some(taken & going_on):
                     flow, row = select(going_on, flow, zero), rows + pair
-                    tally[READ] += starts[row + 1] - starts[row]
-                    for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                        place = later + nexts[i]
-                        store(masses, place, add_product(load(masses, place), chances[i], flow))
+                    read += starts[row + 1] - starts[row]
+                    _scatter(starts, nexts, chances, row, masses, later, flow)
+    tally[READ] += read
     store(numbers, _REACH, reach)
     store(numbers, _GAP, gap)
+    store(numbers, _MEASURED, splat(1.0))
