@@ -19,6 +19,7 @@ import httpx
 
 from fixtures.servers import free_port, launched
 from gapweight.schemas.kinds import KINDS, model_class
+from gapweight.schemas.report import ReportRequest
 
 ROOT = Path(__file__).parent.parent
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
@@ -67,13 +68,17 @@ def start(image: dict[str, str], folder: Path) -> None:
     command = [*inside, *json.loads(image["ENTRYPOINT"]), *json.loads(image["CMD"])]
     assert subprocess.run(health, capture_output=True).returncode == 1
     began = time.monotonic()
-    with launched(command, port) as server, httpx.Client(trust_env=False) as client:
+    with launched(command, port) as server, httpx.Client(trust_env=False, timeout=60) as client:
         server.wait_for("/readyz")
         seconds = time.monotonic() - began
         subprocess.run(health, check=True)
         for kind in KINDS:
             for example in model_class(kind).examples.values():
                 client.post(f"{server.url}/decide", json=example).raise_for_status()
+        for example in ReportRequest.examples.values():
+            client.post(f"{server.url}/report", json=example).raise_for_status()
+        upload = {"text": "arm,visitors,conversions\ncontrol,90,5\nblue,80,7\n"}
+        assert "table" in client.post(f"{server.url}/playground/table", json=upload).json()
         for path in "/", "/docs", "/openapi.json", "/metrics":
             client.get(server.url + path).raise_for_status()
         server.process.terminate()

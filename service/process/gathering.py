@@ -30,15 +30,17 @@ class GatheringTransport:
         return self.lingering or self._transport.is_closing()
 
     def write(self, data: bytes) -> None:
-        if len(self._pending) + len(data) > _GATHERED:  # At once, so that it can push back.
+        if len(data) > _GATHERED:  # At once, so that the transport can push back.
             self.flush()
             self._pending = data
-            return self.flush()
-        if not self._pending:
+            self.flush()
+        elif self._pending:
+            self._pending += data
+        else:
             if not _unflushed:
                 self._loop.call_soon(_flush_all)
             _unflushed.append(self)
-        self._pending += data
+            self._pending = data
 
     def send_ahead(self, start: bytes) -> None:
         """Send now the bytes with which the next write is known to begin."""

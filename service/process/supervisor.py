@@ -44,7 +44,7 @@ def url_of(listener: socket.socket) -> str:
 def supervise(settings: Settings, listener: socket.socket) -> bool:
     """Serve until a signal to stop. False if the workers could not start."""
     logs.start(settings.log_level)
-    with tempfile.TemporaryDirectory(prefix="gapweight-") as folder:
+    with tempfile.TemporaryDirectory(prefix="gapweight-", dir=_metrics_parent()) as folder:
         os.environ.update(_WORKER_ENVIRONMENT, PROMETHEUS_MULTIPROC_DIR=folder)
         os.environ.setdefault("GLIBC_TUNABLES", _ALLOCATOR)
         supervisor = _Supervisor(_config(settings), [listener])
@@ -55,6 +55,11 @@ def supervise(settings: Settings, listener: socket.socket) -> bool:
     logs.logger.info("stopped")
     logs.flush()
     return all(worker.exitcode != STARTUP_FAILURE for worker in supervisor.processes)
+
+
+def _metrics_parent() -> str | None:
+    """Workers map their metrics into memory, and would crash if those files' disk were full."""
+    return None if "TMPDIR" in os.environ or not os.access("/dev/shm", os.W_OK) else "/dev/shm"
 
 
 def _config(settings: Settings) -> Config:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import threading
 import time
 
 from starlette.types import Receive, Scope, Send
@@ -29,6 +30,13 @@ SHORT = 5e7
 """The most for one step in the short queue, which long solves therefore never fill."""
 
 
+class _Arrived(threading.local):
+    """The requests on this thread's event loop whose bodies have just been read."""
+
+    def __init__(self) -> None:
+        self.waiting: list[Steps] = []
+
+
 class Handler:
     """What the solving routes of one worker share."""
 
@@ -37,7 +45,7 @@ class Handler:
         key = settings.api_key
         self._key = None if key is None else key.get_secret_value().encode()
         self._transfers, self._records = TransferLimits(settings), Records()
-        self._on_loop: list[Steps] = []
+        self._arrived = _Arrived()
         self._short = ThreadQueue("short", 1, settings.queue)
         self._long = ThreadQueue("long", settings.threads, settings.queue)
         # But for their kernels these would run on the event loop, which turns no request away.
@@ -58,10 +66,10 @@ class Handler:
                     seconds = min(seconds, seconds_of(headers[DEADLINE]))
                 length = int(headers.get(b"content-length", 0))
                 steps = Steps(ROUTES[path], formats, await transfer.read(length), Deadline(seconds))
-                self._on_loop.append(steps)
+                (waiting := self._arrived.waiting).append(steps)
                 await asyncio.sleep(0)  # Every other request that has arrived joins it.
-                if self._on_loop:
-                    self._take_short_steps()
+                if waiting:
+                    self._take_short_steps(waiting)
                 if steps.error is not None:
                     raise steps.error
                 reply = steps.reply or await self._watched(steps, transfer)
@@ -77,15 +85,15 @@ class Handler:
         finally:
             transfer.hold(0)
 
-    def _take_short_steps(self) -> None:
+    def _take_short_steps(self, waiting: list[Steps]) -> None:
         """Admit all the requests, then solve them all, so that the code of each stays in cache."""
-        waiting, self._on_loop = self._on_loop, []
         for steps in 2 * waiting:
             try:
                 if steps.fits(ON_LOOP):
                     steps.take(self._limits, self._warm)
             except Exception as error:
                 steps.error = error
+        waiting.clear()
 
     async def _watched(self, steps: Steps, transfer: Transfer) -> bytes:
         """Finish on threads, unless the deadline passes or the client goes away first."""

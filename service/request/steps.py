@@ -36,12 +36,10 @@ class Steps:
     def take(self, limits: Limits, warm: set[str]) -> None:
         """Take the next step."""
         if self.solve is None:
-            kinds, cost, self.solve = self._route(self._document(limits), limits)
+            document = decode(self._body, self._formats.body, limits.memory)
+            del self._body  # Its memory is free for the model.
+            kinds, cost, self.solve = self._route(document, limits)
             self.work, self.cold = cost.work + _WORK_PER_NUMBER * cost.reply, not kinds <= warm
             self.kind = "mixed" if len(kinds) > 1 else kinds.pop() if kinds else "none"
         else:
             self.reply = wire.dumps(self.solve(self.deadline), self._formats.reply)
-
-    def _document(self, limits: Limits) -> Any:
-        body, self._body = self._body, b""  # Its memory is free for the solve.
-        return decode(body, self._formats.body, limits.memory)

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -60,6 +61,21 @@ def test_mounted_it_answers_a_burst_from_the_start_and_becomes_ready(slow_warm_u
             assert (docs.status_code, docs.url.path) == (200, "/gw/docs")
 
     asyncio.run(use())
+
+
+def test_threads_with_loops_of_their_own_may_share_it(slow_warm_up):
+    app = create_app(Settings(warm=("bandit",)))
+    slow_warm_up.set()
+    app.health.become_ready()
+
+    async def gammas(gamma):
+        async with in_process(app) as client:
+            request = SMALL | {"gamma": gamma}
+            replies = [await client.post("/decide", json=request) for _ in range(50)]
+        return {reply.json()["gamma"] for reply in replies}
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(asyncio.run, map(gammas, (1, 2, 3)))) == [{1}, {2}, {3}]
 
 
 def test_a_fault_of_our_own_gets_500_and_its_message_stays_out_of_the_reply(monkeypatch, caplog):

@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -126,6 +127,15 @@ def test_a_worker_that_has_loaded_pyomo_leaves_only_json_in_the_log():
         until(lambda: not any(map(is_running, children)))
         server.process.wait(30)
         assert log_lines(server)[-1]["event"] == "stopped"
+
+
+def test_metrics_need_no_disk_and_leave_no_files(monkeypatch):
+    monkeypatch.delenv("TMPDIR", raising=False)
+    with started("--warm", "none") as server:
+        [worker] = server.workers()
+        mapped = re.findall(r"/\S+\.db$", Path(f"/proc/{worker}/maps").read_text(), re.M)
+    assert {Path(name).parents[1] for name in mapped} == {Path("/dev/shm")}
+    assert not any(map(os.path.exists, mapped))
 
 
 def test_the_exit_is_bounded_whatever_is_in_flight():

@@ -4,6 +4,7 @@ import json
 import shutil
 import socket
 import subprocess
+from contextlib import ExitStack
 
 import httpx
 import numpy as np
@@ -35,6 +36,15 @@ from tests.service.helpers import (
 def test_every_path_gives_the_librarys_answer(server, request_):
     request_ = {**request_, "key": "k"}
     assert post(server, request_).json() == gapweight.decide(**request_).model_dump(mode="json")
+
+
+def test_requests_that_arrive_together_get_their_own_answers_and_refusals(server):
+    requests = [{**SMALL, "gamma": gamma} for gamma in (1, -1, 2, 0, 3) * 4]
+    requests.insert(3, {**slate(3000, 2), "key": "k"})
+    with ExitStack() as stack:
+        connections = [stack.enter_context(sending(server, each)) for each in requests]
+        together = [read_reply(connection).json() for connection in connections]
+    assert together == [post(server, each).json() for each in requests]
 
 
 def test_analyze_gives_the_librarys_answer(server):
