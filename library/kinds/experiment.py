@@ -2,24 +2,28 @@
 
 import numpy as np
 
+from gapweight.kinds.bandit.arms import ruled_box
 from gapweight.kinds.bandit.problems import Boxed
 from gapweight.problem import Problem
 from gapweight.schemas.fields.guardrails import Scope
-from gapweight.schemas.kinds.bandit import Bandit
 from gapweight.schemas.kinds.experiment import Experiment
 from gapweight.schemas.model import Query
-from gapweight.solvers.bandit import periods
+from gapweight.solvers.bandit import intervals, periods
 from gapweight.solvers.deadline import Deadline
 
 
-def prepare(query: Query[Experiment], scope: Scope, deadline: Deadline) -> Problem[Bandit]:
-    period, arm, visitors, totals, squares = query.model.cells()
-    arms = query.model.size()
-    means = periods.adjust(period, arm, visitors, totals, arms)
-    counts = np.bincount(arm, visitors, arms).astype(float)
-    if query.model.is_binary():
-        bandit = Bandit(means=means.clip(0, 1), counts=counts)
-    else:
-        spread = np.bincount(arm, squares - totals**2 / visitors, arms).clip(0)
-        bandit = Bandit(means=means, counts=counts, variances=spread / np.maximum(counts, 1))
-    return Boxed(query.model_copy(update={"model": bandit}), scope, deadline)  # type: ignore[arg-type]
+def prepare(query: Query[Experiment], scope: Scope, deadline: Deadline) -> Problem[Experiment]:
+    model, cells, size = query.model, query.model.cells(), query.model.size()
+    running = scope.spread(scope.select(np.ones(size)), size) > 0
+    fit = periods.fit(cells, running, query.sign, deadline)
+    means, counts, variances = map(scope.select, (fit.means, fit.counts, fit.variances))
+    width = intervals.period_width(fit.periods)
+    if model.remaining is not None:
+        width *= intervals.horizon_width(float(cells.visitors.sum()), model.remaining)
+    table, binary = np.empty((4, len(means))), model.is_binary()
+    if binary:  # A lift times a level can pass 1.
+        means = np.minimum(means, 1.0)
+    gamma, _ = intervals.from_counts(
+        means, counts, None if binary else variances, query.sign, width, table
+    )
+    return Boxed(ruled_box(table, gamma, query, scope), query.sign, scope)

@@ -4,7 +4,6 @@ import datetime
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import count
 from operator import itemgetter
 from typing import Annotated, Any
@@ -21,12 +20,16 @@ from gapweight.schemas.wire import is_buffer, read_buffer
 _BLOCK = 8192  # Rows coded at a time, so that every pass over them runs in cache.
 
 
-@dataclass(frozen=True, eq=False, slots=True)
 class Labels:
     """Row i has the label `names[codes[i]]`. The names are distinct."""
 
-    names: list[Id]
-    codes: Ints
+    __slots__ = ("codes", "names")  # No dataclass, which the JSON encoder would take apart.
+
+    def __init__(self, names: list[Id], codes: Ints) -> None:
+        self.names, self.codes = names, codes
+
+    def __repr__(self) -> str:
+        return f"Labels({self.names!r}, {self.codes!r})"
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -55,7 +58,7 @@ def read_labels(value: Any) -> Labels:
         names = None
     # True equals 1, so it could hide behind that name.
     if names is None or ((0 in code_of or 1 in code_of) and bool in set(map(type, items))):
-        return read_labels(read_ids([_plain(item) for item in items]))  # Names the row at fault.
+        return read_labels(_row_by_row(items))
     if len(set(names)) < len(names):  # A date, and the same date as text.
         merged = read_labels(names)
         return Labels(merged.names, merged.codes[codes])
@@ -71,10 +74,19 @@ def _items(value: Any) -> Sequence[Any]:
     return value
 
 
+def _row_by_row(items: Sequence[Any]) -> list[Id]:
+    """The slow reading, which names the row at fault."""
+    labels = [_plain(item) for item in items]
+    for row, label in enumerate(labels):
+        if label is None:
+            raise InvalidRequest.at((row,), "is missing; every row needs a label", "missing")
+    return read_ids(labels)
+
+
 def _plain(label: Any) -> Any:
     """A data frame holds days as dates, and may hold whole numbers as floats."""
-    if type(label) is str or label != label:  # A missing label stays as it is, to be refused.
-        return label
+    if isinstance(label, float | datetime.date) and label != label:  # NaN, or pandas' NaT.
+        return None
     if isinstance(label, float) and label.is_integer():
         return int(label)
     return label.isoformat() if isinstance(label, datetime.date) else label

@@ -4,7 +4,7 @@ import math
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import PlainValidator
+from pydantic import Field, PlainValidator
 
 from gapweight.schemas.costs import bandit as costs
 from gapweight.schemas.errors import InvalidRequest
@@ -25,6 +25,17 @@ from gapweight.schemas.model import ListedModel, Query
 FEEDBACK_ARMS = 500
 
 _OPTIONS = frozenset({"regret_budget", "slots", "floor", "cap", "excluded"})
+_BEYOND_MEANS = (
+    "counts",
+    "variances",
+    "errors",
+    "lower",
+    "upper",
+    "reserve",
+    "feedback",
+    "divergence",
+)
+_MANY = 100  # Rewards of two arms that never vary over this many have unknown variances.
 _GRAPH = Array((2,))
 
 
@@ -58,6 +69,8 @@ class Bandit(ListedModel):
     """The least that a true mean can be: one number, or one for each arm."""
     upper: NumberOrVector | None = None
     """The most that a true mean can be: one number, or one for each arm."""
+    reserve: Annotated[float, Field(ge=0, le=1)] | None = None
+    """A share to spread evenly, as a floor that yields to guardrails and to a budget."""
     divergence: Literal["squared", "hellinger", "kl"] | None = None
     """`squared` (the default), or `hellinger` or `kl` for rewards that are 0 or 1."""
     feedback: Feedback | None = None
@@ -91,6 +104,10 @@ class Bandit(ListedModel):
             "model": {"kind": "bandit", "means": [0.1, 0.12, 0.07]},
             "gamma": 500,
         },
+        "Rates, under Hellinger distance": {
+            "model": {"kind": "bandit", "means": [0.1, 0.12, 0.07], "divergence": "hellinger"},
+            "gamma": 200,
+        },
         "Each arm reveals its neighbour half the time": {
             "model": {
                 "kind": "bandit",
@@ -119,7 +136,7 @@ class Bandit(ListedModel):
 
     def has_means_alone(self) -> bool:
         return (
-            self.counts is self.errors is self.variances is None
+            self.counts is self.errors is self.variances is self.reserve is None
             and self.lower is self.upper is self.feedback is None
             and self.divergence in (None, "squared")
         )
@@ -149,12 +166,14 @@ class Bandit(ListedModel):
         if self.has_means_alone():
             return
         if query.chosen_strategy != "dec":
-            extras = ("counts", "variances", "errors", "lower", "upper", "feedback", "divergence")
             message = f"does not apply to `{query.strategy}`, which takes `means` alone; use `dec`"
-            self._refuse_any(extras, message)
+            self._refuse_any(_BEYOND_MEANS, message)
         if self.counts is None:
             self._refuse_any(("variances",), "needs `counts`")
-            self._check_box() if self.errors is None else self._check_errors(self.errors)
+            if self.errors is None:
+                self._check_box()
+            else:
+                self._check_errors(self.errors)
         else:
             message = "does not apply with `counts`, which set it"
             self._refuse_any(("errors", "lower", "upper"), message)
@@ -196,6 +215,15 @@ class Bandit(ListedModel):
         if self.variances is None and not is_between(self.means, 0, 1):
             message = "must be from 0 to 1 (2.5 % is 0.025); for other rewards, send `variances`"
             require_between(self.means * np.sign(counts), ("model", "means"), 0, 1, message)
+        if self.variances is not None and not self.variances.any():
+            sampled = self.means[counts >= _MANY]
+            if len(sampled) and np.ptp(sampled) and np.abs(sampled).max() > 1:
+                message = (
+                    "are all 0, and the means are not rates, so the scale of the noise is unknown; "
+                    "send the variance of one reward, if only roughly, or `errors` in place of "
+                    "`counts`; for rewards that never vary, send a tiny variance"
+                )
+                raise InvalidRequest.at(("model", "variances"), message)
 
     def _check_errors(self, errors: Floats) -> None:
         self._refuse_any(("lower", "upper"), "does not apply with `errors`, which set it")

@@ -119,7 +119,7 @@ class Experiment(ListedModel, FromTable):
 
     @cached_property
     def _settled_cells(self) -> Cells:
-        return add_up(Cells(*(column[self.settled] for column in self._rows)), self.size())
+        return add_up(Cells._make(column[self.settled] for column in self._rows), self.size())
 
     @cached_property
     def _rows(self) -> Cells:

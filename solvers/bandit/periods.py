@@ -1,16 +1,268 @@
-"""Each arm's mean, adjusted to the same periods."""
+"""Arms compared within periods, so that drift and late conversions favour none of them.
+
+Arm a in period j has the mean b_j·λ_a, or b_j + λ_a where the totals differ in sign. With y the
+totals and μ the fitted totals, the fit solves Σ_j (y - μ) = 0 for each arm and Σ_a (y - μ) = 0
+for each period. Each b_j has a closed form, which leaves a graph Laplacian on the arms. Conjugate
+gradients solve that in passes over the cells, and no K × K matrix is formed.
+
+The result reads like a table with one period, which is returned as it stands. An arm's count is
+what it would need there to be as well compared with the leader as it is here.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from gapweight.solvers.compiled import Floats, Ints
+from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
+from gapweight.solvers.deadline import Deadline
+
+_PRIOR = 0.25  # Conversions at the common rate, which keep the λ of an arm with none above 0.
+_RIDGE = 0.01  # The same for sums, in visitors. It ties together arms that never met.
+_SETTLED = 1e-3  # A step of fewer squared standard errors is the last.
+_NEWTON_STEPS, _GRADIENT_STEPS = 20, 25
+_HUBS = 3  # The arms with the most traffic, such as former leaders, which link the others.
+_DOUBT = 0.5  # Standard errors, which keep a few lucky visitors from making an arm the leader.
+
+
+class Adjusted(NamedTuple):
+    """[K] each. `variances`/`counts` is the squared standard error of a mean."""
+
+    means: Floats
+    """What each arm would have averaged over all the visitors so far."""
+    counts: Floats
+    """0 for an arm that has never been compared with the leader."""
+    variances: Floats
+    """Of one visitor's value."""
+    periods: int
+
+
+def fit(
+    cells: tuple[Ints, Ints, Floats, Floats, Floats],
+    running: Bools,
+    sign: float,
+    deadline: Deadline,
+) -> Adjusted:
+    """Fit the period, arm, visitors, totals and squares of cells that are sorted by period.
+
+    The leader is the best arm of those `running` [K], where `sign` is -1 for costs. The others
+    still help to fix the periods' levels.
+    """
+    period, arm, visitors, totals, squares = cells
+    arms, size = len(running), float(visitors.sum())
+    if not size:
+        return Adjusted(np.zeros(arms), np.zeros(arms), np.zeros(arms), 0)
+    ends = np.append(np.flatnonzero(period[1:] != period[:-1]) + 1, len(period))
+    seen, sums = np.bincount(arm, visitors, arms), np.bincount(arm, totals, arms)
+    pooled = float(sums.sum()) / size
+    variance = max(float(squares.sum()) / size - pooled**2, 1e-12 * pooled**2)
+    table = _Table(ends, arm, visitors, totals, seen, sums, pooled, variance)
+    ratios = bool(pooled and variance and (totals.min() >= 0 or totals.max() <= 0))
+    means, weights, fitted = (_by_ratios if ratios else _by_differences)(table, deadline)
+
+    exposure = np.bincount(arm, weights, arms)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        sure = np.where(running & (exposure > 0), -_DOUBT * np.sqrt(variance / exposure), -np.inf)
+    hubs = np.append(np.argmax(sign * means + sure), (-exposure).argsort()[:_HUBS])
+    counts, variances = _count(ends, arm, weights, exposure, hubs), np.zeros(arms)
+    _spread(ends, arm, visitors, totals, squares, fitted, seen, exposure, variances)
+    return Adjusted(means, counts, variances, len(ends))
+
+
+class _Table(NamedTuple):
+    ends: Ints
+    """[J]: where each period's cells end."""
+    arm: Ints
+    visitors: Floats
+    totals: Floats
+    seen: Floats
+    """[K]: each arm's visitors."""
+    sums: Floats
+    """[K]: each arm's total."""
+    pooled: float
+    variance: float
+
+
+def _by_ratios(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, Floats]:
+    """Newton's method on log λ. Returns the means, and each cell's weight and fitted total.
+
+    A cell weighs its visitors times its period's level. The totals are measured in the unit
+    that makes their variance equal their mean, as with rare conversions.
+    """
+    ends, arm, visitors, totals, seen, sums, pooled, variance = table
+    unit, arms = variance / pooled, len(seen)
+    totals, found = totals / unit, sums / unit + _PRIOR
+    lifts = found / (seen * (pooled / unit) + _PRIOR)
+    weights, fitted, expected = np.empty(len(arm)), np.empty(len(arm)), np.empty(arms)
+    _scale_periods(ends, arm, visitors, totals, lifts, weights, fitted, expected)
+    for _ in range(_NEWTON_STEPS):
+        deadline.check()
+        score = found - lifts * (expected + _PRIOR)
+        step = _solve(ends, arm, fitted, _PRIOR * lifts, score)
+        span = float(step.max() - step.min())
+        if not 0 < span < math.inf:
+            break
+        lifts *= np.exp((step - step.mean()) * (math.log1p(span) / span))  # Never overshoots.
+        lifts /= lifts.mean()  # The data leave the scale free, and the prior wants this one.
+        _scale_periods(ends, arm, visitors, totals, lifts, weights, fitted, expected)
+        if step @ score < _SETTLED:
+            break
+    scale = seen.sum() / expected.sum()
+    means = np.divide(sums, expected * scale, out=np.full(arms, pooled), where=expected > 0)
+    weights *= scale
+    return means, weights, weights * means[arm]
+
+
+def _by_differences(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, Floats]:
+    """The same by least squares, where a cell weighs its visitors."""
+    ends, arm, visitors, totals, seen, sums, pooled, _ = table
+    starts, lengths = np.append(0, ends[:-1]), np.diff(ends, prepend=0)
+    sizes, ridge = np.add.reduceat(visitors, starts), np.full(len(seen), _RIDGE)
+    effects, moved = np.zeros(len(seen)), math.inf
+    for _ in range(_NEWTON_STEPS):
+        deadline.check()
+        levels = np.add.reduceat(totals - visitors * effects[arm], starts) / sizes
+        from_levels = visitors * np.repeat(levels, lengths)
+        from_arms = sums - np.bincount(arm, from_levels, len(seen))
+        if moved <= _SETTLED * table.variance:
+            break
+        score = from_arms - (seen + ridge) * effects
+        step = _solve(ends, arm, visitors, ridge, score)
+        effects, moved = effects + step, step @ score
+    centre = levels @ sizes / sizes.sum()
+    effects = np.divide(from_arms, seen, out=np.full(len(seen), pooled - centre), where=seen > 0)
+    return centre + effects, visitors, from_levels + visitors * effects[arm]
+
+
+@kernel
+def _scale_periods(
+    ends: Ints,
+    arm: Ints,
+    visitors: Floats,
+    totals: Floats,
+    lifts: Floats,
+    weights: Floats,
+    fitted: Floats,
+    expected: Floats,
+) -> None:
+    """Given λ, fill in each cell's n·b and n·b·λ, and each arm's sum of n·b."""
+    expected[:] = 0.0
+    start = 0
+    for end in ends:
+        total = reached = 0.0
+        for i in range(start, end):
+            total, reached = total + totals[i], reached + visitors[i] * lifts[arm[i]]
+        level = total / reached
+        for i in range(start, end):
+            weights[i] = visitors[i] * level
+            fitted[i] = weights[i] * lifts[arm[i]]
+            expected[arm[i]] += weights[i]
+        start = end
+
+
+@kernel
+def _solve(ends: Ints, arm: Ints, weights: Floats, ridge: Floats, score: Floats) -> Floats:
+    """The x [K] at which Σ_j w·(x_a - the period's weighted mean of x) + ridge·x is the score."""
+    arms = len(score)
+    work = np.zeros((5, arms))
+    x, residual, direction, image, diagonal = work[0], work[1], work[2], work[3], work[4]
+    for i in range(len(arm)):
+        diagonal[arm[i]] += weights[i]
+    size = 0.0
+    for a in range(arms):
+        residual[a] = score[a]
+        direction[a] = score[a] / (diagonal[a] + ridge[a])
+        size += score[a] * direction[a]
+    enough = max(1e-5 * size, 1e-300)
+    for _ in range(_GRADIENT_STEPS):
+        if not size > enough:
+            break
+        for a in range(arms):
+            image[a] = (diagonal[a] + ridge[a]) * direction[a]
+        start = 0
+        for end in ends:
+            total = mean = 0.0
+            for i in range(start, end):
+                total, mean = total + weights[i], mean + weights[i] * direction[arm[i]]
+            mean /= max(total, 1e-300)
+            for i in range(start, end):
+                image[arm[i]] -= weights[i] * mean
+            start = end
+        curvature, before, size = 0.0, size, 0.0
+        for a in range(arms):
+            curvature += direction[a] * image[a]
+        if not curvature > 1e-13 * before:  # Only round-off is left.
+            break
+        for a in range(arms):
+            x[a] += before / curvature * direction[a]
+            residual[a] -= before / curvature * image[a]
+            size += residual[a] ** 2 / (diagonal[a] + ridge[a])
+        for a in range(arms):
+            direction[a] = residual[a] / (diagonal[a] + ridge[a]) + size / before * direction[a]
+    return x
+
+
+@kernel
+def _count(ends: Ints, arm: Ints, weights: Floats, exposure: Floats, hubs: Ints) -> Floats:
+    """[K] counts, such that 1/count_a + 1/count_leader bounds the variance of their contrast.
+
+    Two arms compare directly with a variance of 1/Σ_j (1/w_a + 1/w_c)⁻¹, and variances add along
+    a path through the `hubs`, of which the leader is first. The leader keeps its whole weight, so
+    the doubt lies with the challenger, which is the arm that needs traffic to remove it.
+    """
+    arms, leader = len(exposure), hubs[0]
+    shared, counts = np.zeros((len(hubs), arms)), np.zeros(arms)
+    for h in range(len(hubs)):
+        start, direct = 0, shared[h]
+        for end in ends:
+            own = 0.0
+            for i in range(start, end):
+                own = weights[i] if arm[i] == hubs[h] else own
+            for i in range(start, end if own > 0 else start):
+                direct[arm[i]] += weights[i] * (own / (weights[i] + own))
+            start = end
+    counts[leader] = np.inf  # For now, the precision of each arm's contrast with the leader.
+    for _ in hubs:
+        for h in range(len(hubs)):
+            for a in range(arms):
+                counts[a] = max(counts[a], 1 / (1 / shared[h, a] + 1 / counts[hubs[h]]))
+    for a in range(arms):
+        if counts[a] > 0:
+            counts[a] = min(1 / max(1 / counts[a] - 1 / exposure[leader], 0.0), exposure[a])
+    return counts
+
+
+@kernel
+def _spread(
+    ends: Ints,
+    arm: Ints,
+    visitors: Floats,
+    totals: Floats,
+    squares: Floats,
+    fitted: Floats,
+    seen: Floats,
+    exposure: Floats,
+    variances: Floats,
+) -> None:
+    """Fill variances [K] from the squares around the fit, over the degrees of freedom left."""
+    freedom, everyone, start = seen.copy(), 0.0, 0
+    for end in ends:
+        size = 0.0
+        for i in range(start, end):
+            size += visitors[i]
+        for i in range(start, end):
+            mean = totals[i] / visitors[i]
+            within = squares[i] - totals[i] * mean
+            variances[arm[i]] += within if within > 1e-14 * squares[i] else 0.0
+            variances[arm[i]] += (totals[i] - fitted[i]) * (mean - fitted[i] / visitors[i])
+            freedom[arm[i]] -= visitors[i] / size
+        everyone, start = everyone + size, end
+    for a in range(len(seen)):
+        left = freedom[a] - (1 - seen[a] / everyone)
+        known = left > 1e-6 and exposure[a] > 0
+        variances[a] = min(variances[a] / left * (seen[a] / exposure[a]), 1e250) if known else 0.0
 
 
 def adjust(period: Ints, arm: Ints, visitors: Floats, totals: Floats, arms: int) -> Floats:
-    """[K] means under mean[j, a] = b_j + m_a, by alternating least squares."""
-    means, counts = np.zeros(arms), np.maximum(np.bincount(arm, visitors, arms), 1e-300)
-    for _ in range(20):
-        levels = np.bincount(period, totals - visitors * means[arm])[period]
-        levels = levels / np.bincount(period, visitors)[period]
-        levels -= levels @ visitors / counts.sum()
-        means = np.bincount(arm, totals - visitors * levels, arms) / counts
-    return means
+    cells = period, arm, visitors, totals, np.maximum(np.abs(totals), totals**2 / visitors)
+    return fit(cells, np.full(arms, True), 1.0, Deadline()).means
