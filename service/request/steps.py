@@ -31,7 +31,8 @@ class Steps:
 
     def fits(self, allowance: float) -> bool:
         """Whether a step is left, and needs at most this much work."""
-        return self.reply is self.error is None and self.work <= allowance and not self.cold
+        is_left = self.reply is None and self.error is None
+        return is_left and self.work <= allowance and not self.cold
 
     def take(self, limits: Limits, warm: set[str]) -> None:
         """Take the next step."""
