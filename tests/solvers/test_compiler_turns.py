@@ -5,7 +5,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from gapweight.solvers.compiler_turns import giving_way
 
 
-def test_a_warm_up_starts_on_no_kernel_until_a_call_has_all_of_its_own():
+def test_a_warm_up_starts_on_no_kernel_until_a_call_has_all_of_its_own(monkeypatch):
+    monkeypatch.setattr("gapweight.solvers.compiler_turns._QUIET", 1)
     order, asking = [], threading.Event()
 
     def warm_up():
@@ -19,7 +20,7 @@ def test_a_warm_up_starts_on_no_kernel_until_a_call_has_all_of_its_own():
         thread.start()
         asking.wait()
     for _ in range(3):
-        thread.join(0.005)  # The compiler is free, between two of the call's kernels.
+        thread.join(0.04)  # The compiler is free, between two of the call's kernels.
         with global_compiler_lock:
             order.append("call")
     thread.join(60)
