@@ -81,12 +81,14 @@ def answer_report(job: Job[ReportRequest], deadline: Deadline) -> Fields:
     ids, control, sign = request.model.decision_ids(), request.control_index, request.sign
     cells, metric = Cells(*request.model.cells(settled=True)), _metric(request.model)
     visitors = np.bincount(cells.arm, cells.visitors, len(ids))
-    means, errors = _fit(cells, metric, len(ids))
-    alpha = 1 - request.chosen_confidence
-    against = standings.contrasts(cells, metric, means, control, alpha, deadline)
     running = scope.spread(scope.select(np.ones(len(ids))), len(ids)) > 0
+    adjusted = periods.fit(cells, running, sign, deadline)
+    means, alpha = adjusted.means, 1 - request.chosen_confidence
+    against = standings.contrasts(cells, metric, means, control, alpha, deadline)
     verdict = standings.verdict(cells, metric, means, control, alpha, against, running, sign)
-    chances = standings.chance_best(sign * scope.select(means), scope.select(errors))
+    believed, errors = map(scope.select, standings.beliefs(cells, adjusted))
+    chances = standings.chance_best(sign * believed, errors, deadline)
+    means = means.clip(0, 1) if metric == "conversions" else means
     columns = visitors.tolist(), means.tolist(), scope.spread(chances, len(ids)).tolist()
     arms: list[Fields] = [
         {"id": arm, "visitors": n, "mean": mean if n else None, "chance_best": p, "lift": None}
@@ -116,20 +118,14 @@ def history(request: ReportRequest) -> History:
     effects = []
     for end in ends:
         so_far = Cells(*(column[:end] for column in cells))
-        means, _ = _fit(so_far, metric, request.model.size())
+        means = periods.fit(so_far, np.full(request.model.size(), True), 1.0, Deadline()).means
         against = standings.contrasts(so_far, metric, means, control, alpha, Deadline())
         effects.append(_effects(against, metric))
     return History(np.array([cells.visitors[:end].sum() for end in ends]), np.array(effects))
 
 
-def _fit(cells: Cells, metric: Metric, arms: int) -> tuple[Floats, Floats]:
-    visitors = np.bincount(cells.arm, cells.visitors, arms)
-    means = periods.adjust(*cells[:4], arms) if len(cells.arm) else np.zeros(arms)
-    errors = np.sqrt((cells.squares.sum() + 1) / (visitors.sum() + 1) / (visitors + 1))
-    return means if metric == "signed" else means.clip(0), errors
-
-
 def _metric(model: Experiment) -> Metric:
+    """Unsettled rows count too, so that lifts do not turn into differences as rows settle."""
     if model.is_binary():
         return "conversions"
     return "signed" if model.total is not None and (model.total < 0).any() else "amounts"

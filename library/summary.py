@@ -1,5 +1,6 @@
 """A report in words: its one sentence, and how its figures are written."""
 
+import math
 from collections.abc import Mapping
 
 from gapweight.problem import Fields
@@ -24,7 +25,7 @@ def summary(request: ReportRequest, arms: list[Fields], verdict: Verdict, runnin
     if verdict.rival is None:
         return f"{basis}, {name(leader['id'])} wins{margin}, and the test can stop."
     rival = arms[verdict.rival]
-    if rival["mean"] == leader["mean"]:
+    if rival["visitors"] and math.isclose(rival["mean"], leader["mean"]):
         return f"{basis}, no arm leads yet, so keep the test running."
     other = name(rival["id"])
     if not verdict.paired:

@@ -64,11 +64,17 @@ class Pairs:
         self.evenness = self._sum(n * other_n / (n + other_n)) / np.where(even > 0, even, np.inf)
         """[K]: what a pair's visitors tell, over what an even split's would. 0 if never paired."""
 
+    def sums(self, guess: Floats) -> Floats:
+        """[3][K]: U, the sum of its squared steps, and what the guess predicts for that sum."""
+        sums, signed = np.zeros((3, self._arms)), self._metric == "signed"
+        ratios = np.ones(self._arms) if signed else np.exp(guess.clip(-_LOG_RATIO, _LOG_RATIO))
+        shifts = guess if signed else np.zeros(self._arms)
+        _add_steps(self._arm, self._rows, ratios, shifts, self._metric == "conversions", sums)
+        return sums
+
     def excess(self, guess: Floats, alpha: float) -> Floats:
         """[K]: U over its boundary. Above 1 the guess is too low, and below -1 too high."""
-        score, observed, predicted = _scores(
-            self._arm, self._rows, guess, self._metric == "conversions", self._metric == "signed"
-        )
+        score, observed, predicted = self.sums(guess)
         variance = (observed + 2 * predicted) / 3
         if self._metric != "conversions":  # The prediction pools the arms, whose noise may differ.
             variance = np.maximum(variance, observed)
@@ -86,7 +92,7 @@ class Pairs:
 
         inner, under = start, beyond(start)
         outer, over = inner, under
-        step = side * self._first_step()
+        step = side * self._first_step(start)
         for _ in range(_DOUBLINGS):
             if not (searching := (over < 0) & (step != 0)).any():
                 break
@@ -125,42 +131,37 @@ class Pairs:
             unit = np.maximum(unit, (spread / np.where(total > 0, total, np.inf)) ** 2)
         return MIXTURE * unit
 
-    def _first_step(self) -> Floats:
+    def _first_step(self, start: Floats) -> Floats:
         """[K]: about an interval's half-width, or 0 for an arm that shares no period."""
         n, y, _, other_n, other_y, _ = self._rows.T
         share = n / (n + other_n)
         signed = self._metric == "signed"
         slope = self._sum(share * other_n if signed else share * (1 - share) * (y + other_y))
-        step = 4 * np.sqrt(self._mixture) / np.where(slope > 0, slope, np.inf)
+        spread = self.sums(start)[1] + self._mixture
+        step = 3.5 * np.sqrt(spread) / np.where(slope > 0, slope, np.inf)
         return step if signed else np.minimum(step, 1.0)
 
 
 @kernel
-def _scores(
-    arm: Ints, rows: Floats, guess: Floats, binary: bool, signed: bool
-) -> tuple[Floats, Floats, Floats]:
-    """[K] each: U, the sum of its squared steps, and what the guess predicts for that sum.
-
-    A row holds the arm's visitors, total and squares about its mean, then the reference's.
-    """
-    score, observed, predicted = np.zeros(len(guess)), np.zeros(len(guess)), np.zeros(len(guess))
-    ratios = np.exp(np.minimum(np.maximum(guess, -_LOG_RATIO), _LOG_RATIO))
+def _add_steps(
+    arm: Ints, rows: Floats, ratios: Floats, shifts: Floats, binary: bool, sums: Floats
+) -> None:
+    """A row holds the arm's visitors, total and squares about its mean, then the reference's."""
     for row in range(len(arm)):
         a = arm[row]
-        n, y, scatter, other_n, other_y, other_scatter = rows[row]
-        weight = n if signed else ratios[a] * n
-        q, rest = weight / (weight + other_n), other_n / (weight + other_n)
-        u = rest * y - q * other_y - (guess[a] * q * other_n if signed else 0.0)
+        n, y, scatter = rows[row, 0], rows[row, 1], rows[row, 2]
+        other_n, other_y, other_scatter = rows[row, 3], rows[row, 4], rows[row, 5]
+        q, rest = ratios[a] * n / (ratios[a] * n + other_n), other_n / (ratios[a] * n + other_n)
+        u = rest * y - q * other_y - shifts[a] * q * other_n
         scatter, other_scatter = scatter + u * u / n, other_scatter + u * u / other_n
         unbiased = (n + other_n) / (n + other_n - 1)  # The period's own level was fitted.
-        score[a] += u
-        observed[a] += unbiased * (rest * rest * scatter + q * q * other_scatter)
+        sums[0, a] += u
+        sums[1, a] += unbiased * (rest * rest * scatter + q * q * other_scatter)
         if binary:
             # Each arm's own rate counts, and Y·(Y - 1)/distinct is unbiased for the square of Y.
             both = y + other_y
             distinct = q * q * (1 - 1 / n) + rest * rest * (1 - 1 / other_n) + 2 * q * rest
             crowding = (both - 1) / distinct * q * rest * (1 / n + 1 / other_n)
-            predicted[a] += both * q * rest * max(1 - crowding, 0.0)
+            sums[2, a] += both * q * rest * max(1 - crowding, 0.0)
         else:
-            predicted[a] += unbiased * q * rest * (scatter + other_scatter)
-    return score, observed, predicted
+            sums[2, a] += unbiased * q * rest * (scatter + other_scatter)

@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gapweight.solvers.bandit.periods import Adjusted
 from gapweight.solvers.bandit.sequences import Cells, Metric, Pairs
-from gapweight.solvers.compiled import Bools, Floats, kernel
+from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
 from gapweight.solvers.deadline import Deadline
 
 _LEAST_EVENNESS = 0.6  # Two arms at 82 and 18 %.
 _TAILS = 6.0  # Standard errors, past which a normal has no mass that matters.
-_LEVELS = np.linspace(0, 1, 65)
+_FIRST_GRID, _SPLITS = np.linspace(0, 1, 49), np.arange(1, 6) / 6
+_COARSE = 1e-3  # A step's mass, times its part of all the mass so far, above which it is split.
+_REFINEMENTS = 18  # Enough to reach the narrowest error.
 
 
 class Contrasts(NamedTuple):
@@ -21,6 +24,13 @@ class Contrasts(NamedTuple):
     """NaN where the data give none."""
     lower: Floats
     upper: Floats
+
+
+class Beliefs(NamedTuple):
+    """[K] each: a normal for each arm's mean."""
+
+    means: Floats
+    errors: Floats
 
 
 class Verdict(NamedTuple):
@@ -89,33 +99,58 @@ def verdict(
     return Verdict(leader, rival, evenness > 0, 0 < evenness < _LEAST_EVENNESS)
 
 
-def chance_best(means: Floats, errors: Floats) -> Floats:
+def beliefs(cells: tuple[Ints, Ints, Floats, Floats, Floats], adjusted: Adjusted) -> Beliefs:
+    """The means under a prior that only small samples feel.
+
+    Each arm starts with visitors like the experiment's own: two, or as many as bring one
+    conversion. They keep a short run of equal values from looking certain.
+    """
+    _, _, visitors, totals, squares = cells
+    size = float(visitors.sum())
+    pooled = float(totals.sum()) / (size or 1)
+    spread = max(float(squares.sum()) / (size or 1) - pooled**2, 1e-12 * pooled**2)
+    imagined = max(spread / pooled**2, 2.0) if pooled**2 and totals.min() >= 0 else 2.0
+    means, counts, variances = adjusted.means, adjusted.counts, adjusted.variances
+    variances = (counts * variances + (imagined + 2) * spread) / (counts + imagined + 2)
+    freedom = max(size - np.count_nonzero(counts), 0)
+    errors = np.sqrt(variances * (1 + 2 / (freedom + 1)) / (counts + imagined))
+    return Beliefs(pooled + (means - pooled) * (counts / (counts + imagined)), errors)
+
+
+def chance_best(means: Floats, errors: Floats, deadline: Deadline) -> Floats:
     """[K]: the chance that each of independent normals is the greatest.
 
     Each step in the distribution of their maximum is shared out by the steps in the logs of their
-    own distributions. The grid is refined at the maximum's quantiles, so errors may differ widely.
+    own distributions. The grid is refined where that is coarse, so errors may differ widely.
     """
     scale = max(float(errors.max()), 1e-300)
     means, errors = (means - means.max()) / scale, np.maximum(errors / scale, 1e-12)
     low, high = (means - _TAILS * errors).max(), (means + _TAILS * errors).max()
-    grid = low + (high - low) * _LEVELS
-    for _ in range(4):
-        below, chances = _share_out(means, errors, grid)
-        grid = np.union1d(grid, np.interp(_LEVELS[::2], below, grid))
+    grid = low + (high - low) * _FIRST_GRID
+    for _ in range(_REFINEMENTS):
+        deadline.check()
+        below, chances = np.empty(len(grid)), np.zeros(len(means))
+        _share_out(means, errors, grid, np.zeros((2, len(means))), below, chances)
+        coarse = np.flatnonzero(np.diff(below) ** 2 > _COARSE * below[1:])
+        if not len(coarse):
+            break
+        grid = np.union1d(grid, grid[coarse, None] + np.diff(grid)[coarse, None] * _SPLITS)
     return np.asarray(chances / chances.sum())
 
 
 @kernel
-def _share_out(means: Floats, errors: Floats, grid: Floats) -> tuple[Floats, Floats]:
-    """The chance that the maximum is below each point of the grid [G], and each arm's part [K]."""
-    below, chances = np.empty(len(grid)), np.zeros(len(means))
-    logs, steps = np.zeros(len(means)), np.zeros(len(means))
+def _share_out(
+    means: Floats, errors: Floats, grid: Floats, work: Floats, below: Floats, chances: Floats
+) -> None:
+    """Fill the chance that the maximum is `below` each point [G], and each arm's part of it [K]."""
     for g in range(len(grid)):
+        log_below = rise = 0.0
         for a in range(len(means)):
             z = (grid[g] - means[a]) / errors[a]
             log = math.log1p(-0.5 * math.erfc(z / math.sqrt(2))) if z < 1.5 * _TAILS else 0.0
-            steps[a], logs[a] = log - logs[a], log
-        below[g] = math.exp(logs.sum())
-        if g and below[g] > below[g - 1]:
-            chances += steps * ((below[g] - below[g - 1]) / steps.sum())
-    return below, chances
+            work[0, a], work[1, a] = log - work[1, a], log
+            log_below, rise = log_below + log, rise + work[0, a]
+        below[g] = math.exp(log_below)
+        if g and rise > 0:
+            for a in range(len(means)):
+                chances[a] += work[0, a] / rise * (below[g] - below[g - 1])
