@@ -50,3 +50,10 @@ def limited(rng: np.random.Generator, model: Model) -> Model:
     costs = rng.random(model["rewards"].shape)
     costs[:, 0] = 0
     return {**model, "costs": costs, "cost_limit": 0.2 * model["horizon"]}
+
+
+def counted(rng: np.random.Generator, model: Model, tries: int) -> Model:
+    """A sparse `model` as the counts of about `tries` tries of each action."""
+    columns = dict(model["transitions"])
+    columns["count"] = rng.poisson(tries * columns.pop("probability"))
+    return model | {"transitions": None, "counts": columns, "reward_range": [0, 1]}

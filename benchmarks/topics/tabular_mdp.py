@@ -1,8 +1,9 @@
 """`tabular_mdp`: both solvers against HiGHS, and budgets and curves against single solves."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from timeit import timeit
 from typing import Any, Literal
 
 import gymnasium
@@ -35,6 +36,8 @@ def comparisons() -> Iterator[Comparison]:
     ours, theirs = _against_highs(dict(icu_sepsis.load(20)), "dp", rng, 2)
     note = "each HiGHS solve is cut off at 1 s"
     yield Comparison("PC-IGW `dp`, ICU-Sepsis, H = 20", HIGHS, ours, theirs, 1000, note)
+    yield from _stepwise(rng)
+    yield from _admitted()
     ours, theirs = _against_highs(mdps.dense(rng, 10, 20, 4), "lp", rng, 40)
     yield Comparison("PC-IGW `lp`, dense, H = 10, S = 20, A = 4", HIGHS, ours, theirs, 2)
     lake = dict(gapweight.from_gymnasium(gymnasium.make("FrozenLake-v1", map_name="8x8"), 30))
@@ -50,6 +53,32 @@ def _against_highs(
 ) -> tuple[float, float]:
     ours = seconds(partial(gapweight.decide, model, gamma=GAMMA, solver=solver))
     return ours, seconds_for_every_target(load_mdp(TabularMDP(**model), 1.0), GAMMA, rng, places)
+
+
+def _stepwise(rng: np.random.Generator) -> Iterator[Comparison]:
+    sepsis = icu_sepsis.load(20)
+    counts = TabularMDP(**mdps.counted(rng, dict(sepsis), 200))
+    ours = seconds(partial(gapweight.decide, counts))
+    theirs = seconds(partial(gapweight.decide, sepsis, gamma=GAMMA))
+    work = "`stepwise`, ICU-Sepsis, H = 20, 200 tries of each action"
+    yield Comparison(work, "PC-IGW `dp` on its transitions", ours, theirs, 50)
+    large, small = (mdps.counted(rng, mdps.sparse(rng, 20, n, 4, 3), 20) for n in (100_000, 1000))
+    ours, theirs = (seconds(partial(gapweight.decide, model)) for model in (large, small))
+    work = "`stepwise`, sparse, H = 20, S = 100,000, A = 4"
+    yield Comparison(work, "100 solves of S = 1,000", ours, 100 * theirs, 0.5)
+
+
+def _admitted() -> Iterator[Comparison]:
+    """Large jobs within the default limits, each timed once against the service's deadline."""
+    taxi, sepsis = gapweight.from_gymnasium(gymnasium.make("Taxi-v4"), 200), icu_sepsis.load(20)
+    jobs: dict[str, Callable[[], object]] = {
+        "PC-IGW `dp`, Taxi, H = 200": partial(gapweight.decide, taxi, gamma=1e8),
+        "A curve of 4 values of γ, ICU-Sepsis, H = 20": partial(
+            gapweight.analyze, sepsis, gammas=[1e5, 1e6, 1e7, 1e8]
+        ),
+    }
+    for work, job in jobs.items():
+        yield Comparison(work, "the service's default deadline", timeit(job, number=1), 60, 2)
 
 
 def _share_of_matmul(model: mdps.Model, ours: float) -> str:
@@ -104,6 +133,7 @@ def workloads(rng: np.random.Generator) -> Iterator[Workload]:
     }
     for size, (horizon, states, lp_states, limited_states) in sizes.items():
         model = mdps.dense(rng, horizon, states, 5)
+        counts = mdps.counted(rng, mdps.sparse(rng, horizon, states, 5, 3), 20)
         rows: dict[str, dict[str, Any]] = {
             "": {},
             ", pc_igw_theory": {"strategy": "pc_igw_theory", "gamma": 1e9},
@@ -112,6 +142,8 @@ def workloads(rng: np.random.Generator) -> Iterator[Workload]:
             ", budget": {"gamma": None, "regret_budget": 0.002},
             ", many ties": {"model": model | {"rewards": 0 * model["rewards"]}},
             ", sparse": {"model": mdps.sparse(rng, horizon, states**2 // 40 + 2, 4, 3)},
+            ", stepwise": {"model": counts, "gamma": None},
+            ", pc_igw from counts": {"model": counts, "gamma": None, "strategy": "pc_igw"},
             ", a deterministic chain": {"model": mdps.chain(states)},
             ", lp": {"model": mdps.dense(rng, 10, lp_states, 4), "solver": "lp"},
             ", cost_limit": {"model": mdps.limited(rng, mdps.dense(rng, 6, limited_states, 3))},

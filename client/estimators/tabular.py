@@ -114,10 +114,10 @@ class TabularEstimator(BuiltIn):
         model = self._model(transitions=moves / moves.sum(3, keepdims=True), rewards=rewards)
         return model | {"return_range": self.horizon * (max(self.high, 0) - min(self.low, 0))}
 
-    def request(self, context: Any, key: str) -> Document:
+    def request(self, context: object, key: str) -> Document:
         refuse_context(context)
         if not self._sampling:
-            return {"model": self.counts(), "strategy": "pc_igw"}
+            return {"model": self.counts()}
         rng = np.random.default_rng(xxh64_intdigest(key.encode(errors="replace")))
         gamma = _GREEDY * self._available.size / (self.high - self.low)
         return {"model": self.sample(rng), "gamma": gamma}

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from gapweight.client.estimators.base import table
 from gapweight.client.learner import Learner
-from gapweight.client.records.log import PathLike
+from gapweight.client.records.writer import PathLike
 from gapweight.client.simulation.catalogue import Maker
 from gapweight.client.simulation.environments import Environment, Round
 from gapweight.schemas.fields.arrays import Floats, Ints

@@ -12,7 +12,7 @@ _STEPWISE_START, _STEPWISE_PER_ENTRY, _STEPWISE_PER_TRIPLE = 150_000, 4, 15
 _STEPWISE_PER_CHOICE, _STEPWISE_PER_DRAW, _STEPWISE_BYTES_PER_TRIPLE = 300, 400, 40
 
 _COVER_START, _COVER_PER_TRIPLE = 150_000, 60
-_SWEEP_PER_ENTRY, _SWEEP_PER_PAIR, _SWEEP_PER_STATE, _IDLE_LANES = 0.33, 1.5, 1.5, 32
+_SWEEP_PER_ENTRY, _SWEEP_PER_PAIR, _SWEEP_PER_STATE, _IDLE_LANES = 0.09, 0.4, 0.4, 32
 _COVER_BYTES_PER_TRIPLE, _COVER_BYTES_PER_TARGET, _LANE_BYTES_PER_PAIR = 120, 900, 256
 _PER_LISTED_ACTION, _BYTES_PER_LISTED_ACTION = 10, 24
 
@@ -102,7 +102,7 @@ def together(*parts: Cost) -> Cost:
 
 
 def _sweeps(sizes: Dimensions, step: Extent) -> float:
-    """Routes are costed with nothing pruned, which slow mixing or tied actions can cause."""
+    """Two or three rounds for each target, with little pruned. Fast mixing needs far less."""
     each = _SWEEP_PER_ENTRY * step.entries + _SWEEP_PER_PAIR * step.pairs
     targets = sizes.horizon * sizes.states + _IDLE_LANES
     return targets * sizes.horizon * (each + _SWEEP_PER_STATE * step.states)

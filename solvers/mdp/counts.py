@@ -36,6 +36,8 @@ class Experience(NamedTuple):
     """
     visits: Floats
     """[L][S][A], for the MDP's L layers."""
+    averages: Floats
+    """[L][S][A]: the plain rewards, and the bottom of the range where nothing was tried."""
     variances: Floats
     """[L][S][A]: those of the rewards, over `width` squared."""
     width: float
@@ -60,7 +62,7 @@ def experience(counted: MDP, variances: Floats | None, low: float, high: float) 
     moves = LEAST_MOVES + _MOVES_PER_NOISE * noise * math.log(visits.sum() / shape[0] + 3)
 
     visits = visits.reshape(shape)
-    averages = np.broadcast_to(counted.rewards, shape).clip(low, high)
+    averages = np.where(visits > 0, counted.rewards.clip(low, high), low)
     below = (high - averages) / width
     relative = below * (1 - below)
     if variances is not None:
@@ -74,7 +76,7 @@ def experience(counted: MDP, variances: Floats | None, low: float, high: float) 
     count = min(states, _MOST_DESTINATIONS)
     destinations = np.arange(1, count + 1) * states // count - 1
     mdp = counted._replace(rewards=rewards, chances=chances)
-    return Experience(mdp, visits, relative, width, moves, destinations)
+    return Experience(mdp, visits, averages, relative, width, moves, destinations)
 
 
 def estimate(seen: Experience) -> MDP:

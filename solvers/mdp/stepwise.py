@@ -68,7 +68,10 @@ def find_boxes(seen: Experience, deadline: Deadline) -> Boxes:
 
 
 def assess(seen: Experience, p: Floats, deadline: Deadline) -> tuple[float, float]:
-    """Under the estimate: the best expected return, and how far p [H][S][A] falls short of it."""
+    """The best expected return, and how far p [H][S][A] falls short of it, on the plain counts.
+
+    Nothing is imagined here. An untried action pays the least, and leads to the worst state.
+    """
     values, gaps = np.zeros((2, p.shape[1]))
     for first, stop in reversed(stretches(seen.mdp)):
         deadline.check()
@@ -100,13 +103,13 @@ def _induct(
     seen: Experience, even: float, first: int, stop: int, values: Floats, boxes: Boxes
 ) -> None:
     """Take V [S] from step `stop` back to `first`. `even` imagined moves are spread evenly."""
-    mdp, visits, variances, width, imagined, destinations = seen
+    mdp, visits, _, variances, width, imagined, destinations = seen
     _, _, available, rewards, starts, nexts, chances = mdp
     layers, states, actions = visits.shape
     for h in range(stop - 1, first - 1, -1):
         layer, best = h % layers, values.max()
         later = values - best  # From the best, so that a large offset costs no digits.
-        typical = _mean_at(later, destinations)
+        typical = later[destinations].mean()
         least_variance = _REWARD_VARIANCE + _VALUE_VARIANCE * later.min() ** 2
         for s in range(states):
             total, choices, pooled, leader = 0.0, 0, 0.0, 0
@@ -145,13 +148,13 @@ def _assess(
     seen: Experience, p: Floats, first: int, stop: int, values: Floats, gaps: Floats
 ) -> None:
     """Take the best `values` [S], and p's `gaps` [S], from step `stop` back to `first`."""
-    mdp, visits, _, _, imagined, destinations = seen
-    _, _, available, rewards, starts, nexts, chances = mdp
+    mdp, visits, averages = seen[:3]
+    _, _, available, _, starts, nexts, chances = mdp
     layers, states, actions = visits.shape
     q = np.empty(actions)
     for h in range(stop - 1, first - 1, -1):
         layer, values_later, gaps_later = h % layers, values.copy(), gaps.copy()
-        typical_value, typical_gap = _mean_at(values, destinations), _mean_at(gaps, destinations)
+        worst = values.argmin()
         for s in range(states):
             best, gap = -np.inf, 0.0
             for a in range(actions):
@@ -162,9 +165,10 @@ def _assess(
                 for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                     value_ahead += chances[i] * values_later[nexts[i]]
                     gap_ahead += chances[i] * gaps_later[nexts[i]]
-                share = imagined / (visits[layer, s, a] + imagined)
-                q[a] = rewards[layer, s, a] + (1 - share) * value_ahead + share * typical_value
-                gap += p[h, s, a] * ((1 - share) * gap_ahead + share * typical_gap)
+                if visits[layer, s, a] == 0:
+                    value_ahead, gap_ahead = values_later[worst], gaps_later[worst]
+                q[a] = averages[layer, s, a] + value_ahead
+                gap += p[h, s, a] * gap_ahead
                 best = max(best, q[a])
             for a in range(actions):
                 gap += p[h, s, a] * (best - q[a]) if available[s, a] else 0.0
@@ -185,11 +189,3 @@ def _hedge(means: Floats, visits: Floats, p: Floats) -> None:
             for a in range(actions if spread > 0 and choices > 1 else 0):
                 if means[h, s, a] > -np.inf:
                     p[h, s, a] += spread * (1 / choices - p[h, s, a])
-
-
-@kernel
-def _mean_at(values: Floats, places: Ints) -> float:
-    total = 0.0
-    for place in places:
-        total += values[place]
-    return total / len(places)

@@ -2,11 +2,15 @@
 
 import tracemalloc
 
+import gymnasium
 import numpy as np
 import pytest
 
 import gapweight
+from examples import icu_sepsis
 from gapweight.schemas import wire
+from gapweight.schemas.parse import parse
+from gapweight.schemas.request import AnalyzeRequest, DecideRequest
 
 MOVES = [[[1, 0], [0.5, 0.5]], [[0, 1], [0, 1]]]
 DENSE = {
@@ -173,3 +177,40 @@ def test_the_lp_is_charged_only_for_states_it_can_reach(dense, limit):
         gapweight.decide(
             model | {"transitions": np.full((200, 2, 200), 0.005)}, gamma=1, solver="lp"
         )
+
+
+@pytest.mark.parametrize(
+    "job", ["sparse", "dense", "curve", "taxi", "counts", "500", "lp", "limit"]
+)
+def test_the_sizes_in_the_docs_are_admitted(job):
+    """Only the estimate is made. With every action, a row of ICU-Sepsis has 86 entries."""
+
+    def even(horizon, states, actions, fan):
+        row = (np.arange(states) < fan) / fan
+        moves, rewards = np.tile(row, (states, actions, 1)), np.zeros((states, actions))
+        return DENSE | {"horizon": horizon, "transitions": moves, "rewards": rewards}
+
+    def counts():
+        state, action, following = np.indices((100_000, 4, 3)).reshape(3, -1)
+        columns = {"state": state, "action": action, "next": following, "count": state}
+        model = {"kind": "tabular_mdp", "horizon": 20, "initial": 0, "reward_range": [0, 1]}
+        return model | {"counts": columns | {"reward": 0 * state}}
+
+    request = {
+        "sparse": lambda: {"model": icu_sepsis.load(100), "gamma": 1},
+        "dense": lambda: {"model": even(20, 716, 25, 86), "gamma": 1},
+        "curve": lambda: {"model": icu_sepsis.load(20)},
+        "taxi": lambda: {
+            "model": gapweight.from_gymnasium(gymnasium.make("Taxi-v4"), 200),
+            "gamma": 1,
+        },
+        "counts": lambda: {"model": counts()},
+        "500": lambda: {"model": even(20, 500, 5, 500), "gamma": 1},
+        "lp": lambda: {"model": even(10, 60, 4, 60), "gamma": 1, "solver": "lp"},
+        "limit": lambda: {
+            "model": even(10, 30, 4, 30) | {"costs": np.zeros((30, 4)), "cost_limit": 1},
+            "gamma": 1,
+        },
+    }[job]()
+    schema = AnalyzeRequest if job == "curve" else DecideRequest
+    assert parse(schema, request, gapweight.Limits()).cost.work > 1e9

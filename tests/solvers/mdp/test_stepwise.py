@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import gapweight
-from gapweight.client.estimators.tabular import with_transitions
 from gapweight.mdp.load import load_counts
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.draw import draw
@@ -44,17 +43,21 @@ def test_each_step_and_state_is_the_bandit_of_its_box(seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_reply_follows_from_the_estimate(seed):
-    model = counted(seed, states=3, actions=2)[1]
-    decision = gapweight.decide(model)
-    estimate = {name: value for name, value in with_transitions(model).items() if value is not None}
-    tables, p = Tables(estimate), decision.choice.action_probabilities
+def test_the_value_and_the_gap_are_those_of_the_plain_counts(seed):
+    truth, model = counted(seed, 10, states=3, actions=2)
+    decision, counts = gapweight.decide(model), model["counts"]
+    tables = Tables(truth | {"transitions": counts / counts.sum(-1, keepdims=True)})
     best = tables.brute_force(1)[0]
-    assert decision.optimal_value == pytest.approx(best)
-    assert decision.expected_gap == pytest.approx(
-        best - tables.values(tables.occupancy(p[None]))[0]
-    )
-    assert gapweight.decide(model, strategy="pc_igw").optimal_value == pytest.approx(best)
+    played = tables.values(tables.occupancy(decision.choice.action_probabilities[None]))[0]
+    assert (decision.optimal_value, decision.expected_gap) == pytest.approx((best, best - played))
+
+
+def test_an_untried_action_adds_nothing_to_the_value():
+    model = {"kind": "tabular_mdp", "horizon": 2, "initial": 0, "reward_range": [0, 40]}
+    decision = gapweight.decide(model | {"counts": [[[50], [0]]], "rewards": [[3, None]]})
+    assert decision.optimal_value == 6
+    untried = decision.choice.action_probabilities[:, 0, 1]
+    assert decision.expected_gap == pytest.approx(3 * untried.sum())
 
 
 def test_what_has_no_meaning_is_null():
