@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from gapweight.solvers.compiled import Floats, vector_kernel
+from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
 
 _ITERATIONS = 400
@@ -59,23 +59,17 @@ def ascend(
     return s * scale
 
 
-@vector_kernel
 def _project(s: Floats, unit: Floats, low: Floats, high: Floats) -> Floats:
     """The nearest point in [low, high] with <unit, s> = 0, by a bracketed Newton's method."""
-    level, under, over, moved = 0.0, -np.inf, np.inf, np.empty(len(s))
+    level, under, over, squares = 0.0, -math.inf, math.inf, unit * unit
     for _ in range(100):
-        mass = size = slope = widest = 0.0
-        for a in range(len(s)):
-            wanted = s[a] - level * unit[a]
-            moved[a] = min(max(wanted, low[a]), high[a])
-            mass += unit[a] * moved[a]
-            size += unit[a] * abs(moved[a])
-            slope += unit[a] * unit[a] * (moved[a] == wanted)
-            widest += unit[a] * unit[a]
-        if abs(mass) <= 1e-13 * size:
+        wanted = s - level * unit
+        moved: Floats = np.minimum(np.maximum(wanted, low), high)
+        mass, slope = float(unit @ moved), float(squares @ (moved == wanted))
+        if abs(mass) <= 1e-13 * (unit @ np.abs(moved)):
             break
         under, over = (level, over) if mass > 0 else (under, level)
-        level += mass / slope if slope > 0 else mass / widest + abs(level) * np.sign(mass)
+        level += mass / slope if slope else mass / squares.sum() + math.copysign(level, mass)
         if not under < level < over:
             level = (under + over) / 2
     return moved
