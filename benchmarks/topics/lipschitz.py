@@ -1,10 +1,11 @@
 """`lipschitz`: workloads for the sweep."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from benchmarks.harness import Workload
 
@@ -29,3 +30,12 @@ def workloads(rng: np.random.Generator) -> Iterator[Workload]:
         }
         for name, request in rows.items():
             yield Workload(f"lipschitz{name}", size, request)
+    sizes: dict[Literal["small", "usual", "large"], int] = {
+        "small": 20,
+        "usual": 316,
+        "large": 1000,
+    }
+    for label, count in sizes.items():
+        points = rng.random((count, 4))
+        measured = model(points) | {"points": None, "distances": cdist(points, points, "cityblock")}
+        yield Workload("lipschitz, distances", label, {"model": measured, "gamma": 1e4})

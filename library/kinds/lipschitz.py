@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 
-from gapweight.problem import Problem, Solution, allowed_gamma
+import numpy as np
+
+from gapweight.problem import Problem, Solution
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.lipschitz import Lipschitz
 from gapweight.schemas.model import Query
 from gapweight.solvers.budget import find_crossing
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.lipschitz.cover import LipschitzBandit
+from gapweight.solvers.lipschitz.net import LipschitzBandit
+from gapweight.solvers.lipschitz.spaces import Euclidean, Measured, Space
 
 
 class CoverIGW(Problem[Lipschitz]):
@@ -17,8 +20,14 @@ class CoverIGW(Problem[Lipschitz]):
     def __init__(self, query: Query[Lipschitz], scope: Scope, deadline: Deadline) -> None:
         model = query.model
         means = query.sign * scope.select(model.means)
-        points = scope.select(model.points).reshape(len(means), -1)
-        self.bandit = LipschitzBandit(points, means.max() - means, model.lipschitz, deadline)
+        gaps = means.max() - means
+        space: Space
+        if model.distances is None:
+            space = Euclidean(scope.select(model.coordinates()), -gaps, deadline)
+        else:
+            kept = ... if scope.kept is None else np.ix_(scope.kept, scope.kept)
+            space = Measured(model.distances[kept], -gaps, deadline)
+        self.bandit = LipschitzBandit(space, gaps, model.lipschitz)
 
     def solve(self, gamma: float) -> Solution:
         p, value = self.bandit.solve(gamma)
@@ -32,12 +41,11 @@ class CoverIGW(Problem[Lipschitz]):
     def crossing(self, gap_at: Callable[[float], float], budget: float) -> float:
         """Come down from a γ whose certificate, and so its gap, is within the budget.
 
-        At small γ the cover is one point, so the gap rises from 0 before it falls. The crossing
+        At small γ the net is one point, so the gap rises from 0 before it falls. The crossing
         on the way down is the one that explores.
         """
-        start = self.own_gamma()
-        span = allowed_gamma(start * 1e-6), allowed_gamma(start * 1e15)
-        while start < span[1] and self.bandit.cover(start).value > budget:
+        start, span = self.own_gamma(), self.budget_span()
+        while start < span[1] and self.bandit.net(start).value > budget:
             start = min(4 * start, span[1])
         return find_crossing(gap_at, budget, start, span, self.budget_tolerance)
 

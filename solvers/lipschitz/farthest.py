@@ -109,9 +109,9 @@ def _extend(
     queue, centre, scratch = np.empty(2 * leaves, np.int64), np.empty(width), np.empty(leaf_size)
     work = 0
     while price * size < least and size < limit and work < _WORK_BETWEEN_CHECKS:
-        home, place = divmod(state.farthest[1], leaf_size)
+        leaf, place = divmod(state.farthest[1], leaf_size)
         for j in range(width):
-            centre[j] = coordinates[home, j, place]
+            centre[j] = coordinates[leaf, j, place]
         queue[0], seen, queued = 1, 0, 1
         while seen < queued:
             node = queue[seen]
@@ -130,7 +130,7 @@ def _extend(
                     queued += 1
             work += 8 * (width + 4)
         _refresh(state, queue, queued)
-        state.order[size], state.radii[size] = members[home, place], math.sqrt(state.reach[1])
+        state.order[size], state.radii[size] = members[leaf, place], math.sqrt(state.reach[1])
         least = min(least, state.radii[size] + price * size)
         size += 1
     return size, least

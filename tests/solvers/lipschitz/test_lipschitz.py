@@ -1,3 +1,4 @@
+import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
@@ -156,6 +157,64 @@ def test_extreme_numbers_give_distributions():
 )
 def test_refusals(fields, loc, words):
     assert_refused(loc, words, **{"model": lipschitz([0, 1], [0, 1]), "gamma": 1, **fields})
+
+
+def measured(distances, means, constant=1.0):
+    return {"kind": "lipschitz", "distances": distances, "means": means, "lipschitz": constant}
+
+
+@pytest.mark.parametrize("gamma", [0.01, 5, 300, 1e9])
+def test_euclidean_distances_give_what_their_points_do(gamma):
+    rng = np.random.default_rng(9)
+    points, means = rng.integers(0, 12, (300, 2)), rng.random(300)
+    request = {"gamma": gamma, "guardrails": {"excluded": [3, 70]}, "objective": "minimize"}
+    by_points = gapweight.decide(lipschitz(points, means), **request)
+    by_matrix = gapweight.decide(measured(cdist(points, points), means), **request)
+    assert by_matrix.probabilities == pytest.approx(by_points.probabilities)
+    assert by_matrix.certificate.value == pytest.approx(by_points.certificate.value)
+
+
+@pytest.mark.parametrize("metric", ["hamming", "cityblock", "sqeuclidean"])
+def test_the_certificate_holds_for_any_distances_even_without_the_triangle_inequality(metric):
+    rng = np.random.default_rng(10)
+    points, means = rng.integers(0, 3, (12, 3)), rng.random(12) / 10
+    distances = cdist(points, points, metric)
+    distances /= distances.max()
+    decision = gapweight.decide(measured(distances, means), gamma=3)
+    p, f, best = decision.probabilities, cp.Variable(12), cp.Parameter(12)
+    payoff = (best - p) @ f - 3 * p @ cp.square(f - means)
+    problem, worst = cp.Problem(cp.Maximize(payoff), [f[:, None] - f[None] <= distances]), 0
+    for best.value in np.eye(12):
+        worst = max(worst, problem.solve(solver=cp.CLARABEL))
+    assert 0.5 * decision.certificate.value < worst <= decision.certificate.value + 1e-7
+
+
+def test_distances_may_carry_round_off_and_meet_a_budget():
+    points = np.random.default_rng(11).random((200, 2))
+    noise = np.random.default_rng(12).normal(0, 1e-8, (200, 200))
+    found = assert_budget_is_met(measured(cdist(points, points) + noise, cone(points)), 0.05)
+    assert found.expected_gap > 0.04
+
+
+def changed(i, j, entry):
+    distances = 1 - np.eye(300)
+    distances[i, j] = entry
+    return measured(distances, np.zeros(300))
+
+
+@pytest.mark.parametrize(
+    ("model", "loc", "words"),
+    [
+        (changed(1, 2, -1), ("distances", 1, 2), "at least 0"),
+        (changed(4, 4, 1), ("distances", 4, 4), "not similarities"),
+        (changed(290, 270, 2), ("distances", 270, 290), "is 1, but [290][270] is 2"),
+        (measured([[0, 1]], [0, 1]), ("distances",), "[2][2]"),
+        (measured([[0]], [0]) | {"points": [0]}, ("distances",), "not both"),
+        (measured(None, [0]), ("points",), "`points` or `distances`"),
+    ],
+)
+def test_a_matrix_that_is_no_metric_is_refused_at_its_entry(model, loc, words):
+    assert_refused(("model", *loc), words, model=model, gamma=1)
 
 
 def test_the_size_limit_depends_on_how_large_the_cover_can_be():
