@@ -1,118 +1,103 @@
-"""The DEC of a polytope: the cone program's answer, certified from the original numbers.
+"""The DEC of a polytope: the interior-point method's answer, certified from the original numbers.
 
-Clarabel only proposes. Every candidate p is scored by `polytope.worst_case`, which is a bound
-whatever Clarabel did, and greedy play and inverse gap weighting are always among the candidates.
+The method only proposes. Every candidate p is scored by a bound that holds whatever the method did,
+and greedy play and inverse gap weighting are always among the candidates.
 """
-
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from gapweight.solvers import allowed, igw
+from gapweight.solvers.certified import Certified
 from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
-from gapweight.solvers.polytope import program
-from gapweight.solvers.polytope.bounds import Cells, Polytope, balanced, guarantee, worst_case
-from gapweight.solvers.polytope.program import Saddle, Sizes
+from gapweight.solvers.polytope.bounds import Decisions
+from gapweight.solvers.polytope.interior import Adversary, Path
 
-_PASSES = 4
-_CLOSE = 1e-3
-"""The program is rescaled and solved again until value and lower are this close, relatively."""
-_NUDGES = (0.0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3)
+CLOSE = 1e-6
+"""The method stops once value and lower are this close, relatively."""
+_MOST_STEPS, _MOST_CHECKS = 150, 25
 
 
-class Certified(NamedTuple):
-    p: Floats
-    expected_gap: float
-    value: float
-    """Infinite where no bound is proven."""
-    lower: float
+def solve(adversary: Adversary, deadline: Deadline) -> Certified:
+    with np.errstate(all="ignore"):  # Overflow only makes a candidate lose.
+        best = _Best(adversary)
+        weighted, eta = _weighted(adversary)
+        best.offer(weighted, adversary.plain_worst_case(weighted))
+        if best.value > best.lower * (1 + 1e-12):
+            _improve(best, _start(adversary, eta, best.value, deadline), weighted, deadline)
+    gap = float(best.p @ adversary.decisions.gaps)
+    return Certified(best.p, gap, best.value, min(best.lower, best.value))
 
 
-class ConeSolver:
-    """Solves one polytope, within `bounds` (floor, cap) on p, at any γ."""
+class _Best:
+    """The best p so far, and the best bounds. The first p is greedy."""
 
-    def __init__(
-        self, polytope: Polytope, bounds: tuple[Floats, Floats], deadline: Deadline
-    ) -> None:
-        self.polytope, self.bounds, self.deadline = polytope, bounds, deadline
-        self.cells = Cells.of(polytope)
-        self.no_y = np.zeros((len(polytope.rivals), len(polytope.slack)))
-        ranks = -np.unique(polytope.gaps, return_inverse=True)[1].astype(float)
-        ranks[polytope.rivals] += 0.5
-        self.greedy = allowed.settle(allowed.fill(ranks, *bounds), *bounds)
+    def __init__(self, adversary: Adversary) -> None:
+        gaps, _, _, floor, cap, rivals = adversary.decisions
+        ranks = -np.unique(gaps, return_inverse=True)[1].astype(float)
+        ranks[rivals] += 0.5
+        self.p = allowed.settle(allowed.fill(ranks, floor, cap), floor, cap)
+        self.value = adversary.plain_worst_case(self.p)
+        self.lower = float(self.p @ gaps)  # The estimate is itself a member.
 
-    def solve(self, gamma: float) -> Certified:
-        with np.errstate(all="ignore"):  # Overflow only makes a candidate lose.
-            return self._solve(gamma)
+    def offer(self, p: Floats, value: float) -> None:
+        """A near tie goes to the earlier and simpler candidate."""
+        if value < self.value * (1 - CLOSE / 4) or self.value == np.inf:
+            self.p, self.value = p, value
 
-    def _solve(self, gamma: float) -> Certified:
-        polytope, cells, gaps = self.polytope, self.cells, self.polytope.gaps
-        weighted = self._weighted(gamma)
-        best = self._best(gamma, (self.greedy, np.inf), (self.greedy, weighted), self.no_y)
-        lower = float(self.greedy @ gaps)  # The estimate is itself a member.
-        guess = weighted
-        for attempt in range(_PASSES):
-            if best[1] <= lower * (1 + 1e-12):
-                break
-            size = best[1] if np.isfinite(best[1]) else float(weighted @ gaps) + len(gaps) / gamma
-            sizes = Sizes.near(polytope, cells, gamma, guess, size)
-            saddle = program.solve(polytope, cells, sizes, self.bounds, attempt > 0, self.deadline)
-            if saddle is None:
-                break
-            found = allowed.settle(saddle.p, *self.bounds)
-            best = self._best(gamma, best, self._repairs(found, guess), saddle.y)
-            lower = max(lower, self._lower(gamma, saddle))
-            if best[1] <= lower * (1 + _CLOSE):
-                break
-            guess = np.maximum(found, weighted)
-        p, value = best
-        return Certified(p, float(p @ gaps), value, min(lower, value))
 
-    def _weighted(self, gamma: float) -> Floats:
-        """Inverse gap weighting at η = 4γ, or at a smaller η for as long as that is better."""
-        eta, best, least = 4 * gamma, None, np.inf
-        while True:
-            p = allowed.settle(
-                igw.weigh_within(self.polytope.gaps, eta, *self.bounds), *self.bounds
-            )
-            value = worst_case(self.polytope, self.cells, gamma, p, self.no_y)
-            if best is not None and not value < least * (1 - _CLOSE):
-                return best
-            eta, best, least = eta / 8, p, value
+def _improve(best: _Best, path: Path, weighted: Floats, deadline: Deadline) -> None:
+    """Step until the bounds meet. Each p is also tried without its specks."""
+    adversary, checks, moving = path.adversary, 0, True
+    _, _, _, floor, cap, _ = adversary.decisions
+    for step in range(_MOST_STEPS + 1):
+        deadline.check()
+        tolerance, last = CLOSE * min(path.value(), best.value), not moving or step == _MOST_STEPS
+        if last or (path.gap < tolerance and path.gap + adversary.error() < tolerance):
+            specks = (floor < path.p) & (path.p - floor < 1e-4 * weighted)
+            for p in [np.where(specks, floor, path.p)] * int(specks.any()) + [path.p]:
+                settled = allowed.settle(p, floor, cap)
+                best.offer(settled, adversary.worst_case(settled))
+            best.lower, checks = max(best.lower, adversary.guarantee()), checks + 1
+            if last or checks == _MOST_CHECKS or best.value <= best.lower * (1 + CLOSE):
+                return
+        moving = path.step(tolerance / 30, deadline)
 
-    def _best(
-        self, gamma: float, best: tuple[Floats, float], candidates: Iterable[Floats], y: Floats
-    ) -> tuple[Floats, float]:
-        """The p with the least certificate, and that. A near tie goes to the earlier one."""
-        for p in candidates:
-            closed = balanced(self.polytope, self.cells, p, y, self.bounds[1] == 0)
-            value = worst_case(self.polytope, self.cells, gamma, p, closed)
-            if value < best[1] * (1 - 1e-6) or np.isinf(best[1]):
-                best = p, value
-        return best
 
-    def _repairs(self, p: Floats, guess: Floats) -> Iterator[Floats]:
-        """p without its specks, and then p itself, each with its small entries raised by steps.
+def _weighted(adversary: Adversary) -> tuple[Floats, float]:
+    """Inverse gap weighting, and its η: 4γ, or less for as long as that is better."""
+    gaps, _, _, floor, cap, _ = adversary.decisions
+    eta, best, least = 4 * adversary.gamma, None, np.inf
+    while True:
+        p = allowed.settle(igw.weigh_within(gaps, eta, floor, cap), floor, cap)
+        value = adversary.plain_worst_case(p)
+        if best is not None and not value < least * 0.999:
+            return best
+        eta, best, least = eta / 8, (p, eta), value
 
-        A term goes as 1/q, so round-off downwards in a small entry costs far more than upwards.
-        """
-        floor = self.bounds[0]
-        clean = np.where(p - floor < 1e-6 * guess, floor, p)
-        for base, step in ((clean, clean - floor), (p, p + guess)):
-            for nudge in _NUDGES:
-                yield allowed.settle(base + nudge * step * (p < 0.05), *self.bounds)
 
-    def _lower(self, gamma: float, saddle: Saddle) -> float:
-        """The dual's value, less twice what its members gain by round-off outside the rows."""
-        polytope, (_, y, prior, deltas) = self.polytope, saddle
-        excess = 0.0
-        if y.size:
-            outside = deltas.reshape(len(prior), -1) @ polytope.rows.T - polytope.slack
-            excess = 2 * float(prior @ (y * np.maximum(outside, 0.0)).sum(axis=1))
-        values = [
-            guarantee(polytope, self.cells, gamma, prior, deltas * (1 - nudge), self.bounds)
-            for nudge in _NUDGES
-        ]
-        return float(np.fmax.reduce([0.0, *(np.array(values) - excess)]))
+def _start(adversary: Adversary, eta: float, value: float, deadline: Deadline) -> Path:
+    """From inverse gap weighting, at an η low enough for the adversary's first replies to be fair.
+
+    That is the centre of a plain bandit's path, where each x·z is 1/η.
+    """
+    decisions, unit = adversary.decisions, min(1 / eta, value)
+    gaps = decisions.gaps[decisions.rivals]
+    for widening in 8.0 ** np.arange(20):
+        deadline.check()
+        prior = igw.weigh(gaps - gaps.min(), eta / widening)
+        adversary.start(unit * widening / prior, unit)
+        path = Path(adversary, _inside(decisions, eta / widening), prior, unit * widening)
+        if not adversary.error() > 100 * path.gap:
+            break
+    return path
+
+
+def _inside(decisions: Decisions, eta: float) -> Floats:
+    """Inverse gap weighting of the mass above the floors, kept clear of the caps."""
+    gaps, _, _, floor, cap, _ = decisions
+    spare, room = 1 - floor.sum(), cap - floor
+    if spare < 1e-12 or room.sum() - spare < 1e-12:
+        return floor if spare < 1e-12 else cap
+    most = room * (1 + spare / room.sum()) / (2 * spare) if cap.min() < 1 else np.ones(len(cap))
+    return np.asarray(floor + spare * igw.weigh_within(gaps, eta * spare, 0 * floor, most))

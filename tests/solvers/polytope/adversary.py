@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+from scipy.spatial.distance import cdist
 
 
 def constraints(model, f):
@@ -10,6 +11,8 @@ def constraints(model, f):
     rules += [f <= model["upper"]] if "upper" in model else []
     if "points" not in model:
         return rules
+    if np.ndim(model["points"]) == 2:
+        return rules + _in_space(model, f)
     order = np.argsort(model["points"])
     slopes = cp.diff(f[order]) / np.diff(np.asarray(model["points"])[order])
     shapes = {
@@ -20,6 +23,18 @@ def constraints(model, f):
     }
     rules += [shapes[name] for name in model.get("shape", [])]
     return rules + ([cp.abs(slopes) <= model["lipschitz"]] if "lipschitz" in model else [])
+
+
+def _in_space(model, f):
+    """Concavity as a supporting plane at each point, which is not how the solver states it."""
+    points, rules = np.asarray(model["points"], float), []
+    i, j = np.nonzero(1 - np.eye(len(points)))
+    for name in model.get("shape", []):
+        rises = cp.sum(cp.multiply(cp.Variable(points.shape)[i], points[j] - points[i]), axis=1)
+        rules.append(f[j] - f[i] <= rises if name == "concave" else f[j] - f[i] >= rises)
+    if "lipschitz" in model:
+        rules.append(f[j] - f[i] <= model["lipschitz"] * cdist(points, points)[i, j])
+    return rules
 
 
 def worst_case(model, means, p, revealed, gamma, sign=1):

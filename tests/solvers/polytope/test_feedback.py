@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import gapweight
+from tests.solvers.checks import assert_budget_is_met
 from tests.solvers.polytope.adversary import worst_case
 
 MEANS = np.array([0.5, 0.45, 0.1, 0.3, 0.45])
@@ -69,6 +70,44 @@ def test_an_arm_that_nothing_reveals_needs_bounds_or_excluding():
     worst = worst_case(model, MEANS, p, p @ model["feedback"], 50)
     assert decision.certificate.value == pytest.approx(worst, abs=1e-6)
     assert decision.certificate.lower == pytest.approx(worst, rel=1e-3)
+
+
+def test_a_slate_is_served_for_every_key_when_its_first_slot_is():
+    graph = [[1, 1, 0], [0, 0, 0], [0, 0, 1]]
+    model = {"kind": "bandit", "means": [0.5, 0.5, 0.5], "feedback": graph}
+    slates = [gapweight.decide(model, gamma=5, slots=2, key=str(key)).slate for key in range(30)]
+    after_the_revealer = [second for first, second in slates if first.index == 0]
+    assert {choice.index for choice in after_the_revealer} == {1, 2}
+    seen = {"kind": "bandit", "means": [0.5, 0.5], "feedback": [[1, 0], [1, 1]]}
+    p = gapweight.decide(seen, gamma=5).probabilities
+    assert all(c.propensity == pytest.approx(p[c.index - 1]) for c in after_the_revealer)
+
+
+def test_the_arm_that_nothing_reveals_is_named_by_its_id():
+    model = ARMS | {"feedback": np.diag([1, 1, 1, 0, 1]), "ids": list("abcde")}
+    with pytest.raises(gapweight.InvalidRequest, match="reveals arm 'd'"):
+        gapweight.decide(model, gamma=50, slots=2)
+
+
+@pytest.mark.parametrize("density", [0.02, 0.6])
+@pytest.mark.parametrize("gamma", [5, 1e4, 1e8])
+def test_large_graphs_sparse_and_dense_are_solved_to_six_digits(density, gamma):
+    rng = np.random.default_rng(3)
+    means, graph = rng.random(200), np.maximum(np.eye(200), rng.random((200, 200)) < density)
+    decision = gapweight.decide({"kind": "bandit", "means": means, "feedback": graph}, gamma=gamma)
+    p, certificate = decision.probabilities, decision.certificate
+    errors = ((np.eye(200) - p) ** 2 / (4 * gamma * p @ graph)).sum(axis=1)
+    assert certificate.value == pytest.approx((means - p @ means + errors).max(), rel=1e-6)
+    assert certificate.lower == pytest.approx(certificate.value, rel=2e-6)
+
+
+def test_counts_keep_the_default_floor_which_yields_to_a_budget():
+    model = ARMS | {"counts": [40] * 5}
+    graph, plain = (gapweight.decide(model | more) for more in ({"feedback": np.eye(5)}, {}))
+    assert graph.probabilities[2] == pytest.approx(plain.probabilities[2], rel=1e-6)
+    assert graph.probabilities[2] > 1e-4
+    for budget in (0.02, 1e-5):
+        assert_budget_is_met(model | {"feedback": np.tri(5)}, budget)
 
 
 def test_a_budget_is_kept():

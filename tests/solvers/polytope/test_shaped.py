@@ -1,6 +1,9 @@
+import signal
+
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.optimize import isotonic_regression
 
 import gapweight
 from fixtures.cvxpy_shaped import through_cvxpy
@@ -46,7 +49,7 @@ def test_no_curve_of_the_shape_beats_the_certificate(described):
         )
         worst = worst_case(model, means, p, p, gamma, sign)
         assert certificate.lower - 1e-6 <= worst <= certificate.value + 1e-6
-        assert certificate.value <= certificate.lower * 1.002 + 1e-9
+        assert certificate.value <= certificate.lower * 1.00001 + 1e-9
         assert ((guardrails.get("floor", 0) <= p) & (p <= guardrails.get("cap", 1))).all()
         assert decision.expected_gap == pytest.approx((sign * means).max() - sign * means @ p)
 
@@ -66,7 +69,8 @@ def test_project_gives_the_nearest_curve_which_can_be_sent_back(described):
 def test_the_value_is_near_the_optimum_at_every_scale(gamma):
     model = parabola()
     certificate = gapweight.decide(model, gamma=gamma).certificate
-    assert certificate.lower <= certificate.value <= 1.001 * certificate.lower
+    assert certificate.lower <= certificate.value <= 1.000001 * certificate.lower
+    assert certificate.exact
     if gamma in (1, 1e2):  # Beyond these, the unscaled program loses its accuracy.
         optimum = through_cvxpy(model["points"], model["means"], gamma)
         assert (certificate.lower, certificate.value) == pytest.approx([optimum] * 2, rel=1e-4)
@@ -122,7 +126,41 @@ def test_a_budget_is_kept_and_its_gamma_repeats_the_distribution():
 
 def test_a_long_solve_stops_at_its_deadline():
     with pytest.raises(gapweight.DeadlineExceeded):
-        gapweight.decide(parabola(70), gamma=100, timeout=0.05)
+        gapweight.decide(parabola(1000), gamma=100, timeout=0.05)
+
+
+def test_ctrl_c_in_a_solve_is_raised():
+    gapweight.decide(parabola(5), gamma=100)  # So that the signal does not find the compiler.
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.15)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            gapweight.decide(parabola(500), gamma=100)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def test_a_finer_grid_is_solved_as_exactly_and_is_a_little_harder():
+    coarse, fine = (gapweight.decide(parabola(size), gamma=100).certificate for size in (26, 251))
+    assert fine.exact
+    assert coarse.lower < fine.value < 1.2 * coarse.value
+
+
+def test_a_long_noisy_curve_is_projected_as_by_isotonic_regression():
+    means = np.linspace(0, 1, 1000) + np.random.default_rng(5).normal(0, 0.3, 1000)
+    model = parabola(1000, means=means, shape=["increasing"], project=True)
+    projected = gapweight.decide(model, gamma=1).projected_means
+    assert projected == pytest.approx(isotonic_regression(means).x, abs=1e-8)
+
+
+def test_guardrails_that_leave_one_distribution_give_it_with_its_worst_case():
+    model, fixed = parabola(5), np.array([0.1, 0.2, 0.4, 0.2, 0.1])
+    for name in ("floor", "cap"):
+        decision = gapweight.decide(model, gamma=20, guardrails={name: fixed})
+        assert decision.probabilities == pytest.approx(fixed, abs=1e-12)
+        worst = worst_case(model, model["means"], fixed, fixed, 20)
+        assert decision.certificate.value == pytest.approx(worst, rel=1e-5)
 
 
 def test_extreme_numbers_give_a_distribution_no_worse_than_ignoring_the_shape():
@@ -152,7 +190,7 @@ def test_extreme_numbers_give_a_distribution_no_worse_than_ignoring_the_shape():
         ({"upper": [5, 0, 5]}, r"upper\[1\]: must be at least the mean"),
         ({"lower": 2, "upper": 1, "project": True}, "lower: must be at most `upper`"),
         ({"lower": [1, 1, -9], "upper": [5, 5, 0], "project": True}, "no curve has this shape"),
-        (parabola(151), "over the limit of 150"),
+        (parabola(1201), "1,201 points, over the limit of 1,200 on a line"),
     ],
 )
 def test_refusals(change, message):
