@@ -150,6 +150,13 @@ def test_no_request_fails_when_a_replica_is_killed_or_each_is_restarted():
 
 
 @pytest.mark.skipif(not NGINX, reason="needs nginx")
+def test_a_final_slash_stays_at_the_proxys_address(server):
+    with nginx([httpx.URL(server).port] * 2) as url:
+        reply = post(url, SMALL, "/decide/", follow_redirects=True)
+        assert (reply.status_code, reply.url) == (200, f"{url}/decide")
+
+
+@pytest.mark.skipif(not NGINX, reason="needs nginx")
 def test_what_nginx_refuses_has_the_usual_form():
     with nginx([free_port(), free_port()]) as url:
         unavailable = post(url, SMALL)
