@@ -3,12 +3,13 @@
 import time
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 import gapweight.client
 from gapweight.client.documents import Document
-from gapweight.client.estimators.base import Estimator, Outcome, Trial
+from gapweight.client.estimators.base import BuiltIn, Estimator, Outcome, Trial
 from gapweight.client.estimators.contexts import read_context
 from gapweight.client.learner.knowledge import Knowledge, report
 from gapweight.client.records.author import Author
@@ -19,22 +20,15 @@ from gapweight.client.records.writer import PathLike
 from gapweight.errors import InvalidValue
 from gapweight.schemas.reply import Decision
 
-_REBUILT = (
-    "CountEstimator",
-    "KernelEstimator",
-    "MDPClassEstimator",
-    "RidgeEstimator",
-    "TabularEstimator",
-    "VovkEstimator",
-)
-
 
 def open_state(path: PathLike, estimator: Estimator | None) -> tuple[Document, Estimator]:
     """The state in today's format, and the estimator to restore it to."""
     version, state = read_state(path)
     name = state["estimator"]
-    if estimator is None and name in _REBUILT:
-        estimator = getattr(gapweight.client, name)(**state["learned"]["settings"])
+    kind = vars(gapweight.client).get(name)
+    if estimator is None and isinstance(kind, type) and issubclass(kind, BuiltIn):
+        with suppress(ValueError, TypeError, KeyError):  # It was built with code.
+            estimator = cast(Any, kind)(**state["learned"]["settings"])
     if estimator is None or type(estimator).__name__ != name:
         raise InvalidValue(f"pass a new {name!r} as `estimator`, built as the saved one was")
     return _upgraded(state, estimator) if version == 1 else state, estimator

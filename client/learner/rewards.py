@@ -43,7 +43,7 @@ def answers(
             if how == "discard":
                 events[last.key] = last.then("discard")
                 continue
-            outcomes = _read_outcomes(known.estimator, last.trials, feedback)
+            outcomes = _read_outcomes(known.estimator, last, feedback)
         except InvalidRequest as error:
             if len(pairs) > 1:
                 error.detail[:] = error.under("rewards", position).detail
@@ -83,9 +83,10 @@ def _duplicate(event: Event) -> DuplicateReward:
     return DuplicateReward.at(("decision",), message, "duplicate")
 
 
-def _read_outcomes(estimator: Estimator, trials: Sequence[Trial], feedback: Any) -> list[Outcome]:
+def _read_outcomes(estimator: Estimator, event: Event, feedback: Any) -> list[Outcome]:
     """One for each slot."""
-    if len(trials) == 1:
+    trials = event.trials
+    if not event.slate or (len(trials) == 1 and not len(_listed(feedback))):
         return [read_outcome(estimator, trials[0], feedback)]
     if isinstance(feedback, str | Mapping | Set) or len(_listed(feedback)) != len(trials):
         message = f"must list {len(trials)} rewards, one for each slot, in order"

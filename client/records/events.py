@@ -38,6 +38,8 @@ class Event(NamedTuple):
     trials: Sequence[Trial] = ()
     weight: int = 1
     """About how much memory it takes, where a plain decision is 1."""
+    slate: bool = False
+    """Whether its reward is a list, even of one."""
     step: int = 0
     """How many events of this key came before it. Two writers cannot take the same step."""
     outcomes: Sequence[Outcome] = ()
@@ -48,10 +50,10 @@ class Event(NamedTuple):
 
     def then(self, type: EventType, outcomes: Sequence[Outcome] = ()) -> "Event":
         """The next event of the same decision."""
-        _, key, id, time, trials, weight, step, before, _, _ = self
+        _, key, id, time, trials, weight, slate, step, before, _, _ = self
         if outcomes and not before and outcomes[0].observation is not None:
             weight += size(outcomes[0].observation) // _NUMBERS_PER_WEIGHT
-        return Event(type, key, id, time, trials, weight, step + 1, outcomes, before)
+        return Event(type, key, id, time, trials, weight, slate, step + 1, outcomes, before)
 
 
 def decided(
@@ -63,7 +65,7 @@ def decided(
         trials = [Trial(context, decision.choice.index, p, round)]
     else:
         trials = [Trial(context, c.index, p, round, slot) for slot, c in enumerate(decision.slate)]
-    return Event("decision", key, id, time, trials, weigh(trials[0]), step)
+    return Event("decision", key, id, time, trials, weigh(trials[0]), bool(decision.slate), step)
 
 
 def learned(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> Event:
@@ -73,10 +75,10 @@ def learned(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> Event:
 
 def unpacked(fields: Sequence[Any]) -> Event:
     """An event that MessagePack has turned into lists."""
-    type, key, id, time, trials, weight, step, outcomes, before, arm = fields
+    type, key, id, time, trials, weight, slate, step, outcomes, before, arm = fields
     outcomes, before = [Outcome(*each) for each in outcomes], [Outcome(*each) for each in before]
     trials = [Trial(*each) for each in trials]
-    return Event(type, key, id, time, trials, weight, step, outcomes, before, arm)
+    return Event(type, key, id, time, trials, weight, slate, step, outcomes, before, arm)
 
 
 def weigh(trial: Trial) -> int:

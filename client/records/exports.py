@@ -17,7 +17,7 @@ from gapweight.errors import InvalidValue
 from gapweight.schemas.fields.arrays import Floats
 from gapweight.schemas.fields.ids import Id
 
-# Vowpal Wabbit turns the first of these into "_", trims white space, and reads "123" as a hash.
+# Vowpal Wabbit reads a space, ":" and "|" as "_", and skips a name that starts with "_".
 _NOT_ITSELF = re.compile(r"[\x00-\x20:|%]|^_")
 
 
@@ -37,8 +37,8 @@ def export_dsjson(
     events = 0
     with replacing(out) as file:
         for logged, rewards in _by_slot(log, name, missing_reward):
-            label = _slate_label if logged.decision.slate else _label
-            file.write(json_line(label(logged, rewards) | _event(logged)))
+            label = _slate_label if len(rewards) > 1 else _label
+            file.write(json_line(_event(logged) | label(logged, rewards)))
             events += 1
     return events
 
@@ -132,7 +132,7 @@ def _event(logged: Logged) -> Document:
     elif context is not None:
         shared["context"] |= _features(context)
     shared["_multi"] = arms
-    if slate := logged.decision.slate:
+    if len(slate := choices(logged.decision)) > 1:
         shared["_slots"] = [{"slot": {"number": str(slot)}} for slot in range(len(slate))]
     return {"Timestamp": logged.time, "Version": "1", "EventId": logged.decision.key, "c": shared}
 

@@ -38,7 +38,7 @@ class DecisionLog:
     def __init__(self, path: PathLike, *, sync: bool = False) -> None:
         self.path = Path(path).absolute()
         self._file = self.path.open("a+b", buffering=0)
-        self._sync, self._lock = sync, PerProcess(threading.Lock)
+        self._sync, self._lock = sync, PerProcess(threading.RLock)
 
     def decision(self, request: Mapping[str, Any], decision: Decision, context: Any = None) -> None:
         """Record the fields that were sent to `decide`, its answer, and any context."""

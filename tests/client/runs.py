@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import SGDRegressor
 from sklearn.tree import ExtraTreeRegressor
 
-from gapweight.client import SklearnEstimator, TabularEstimator
+from gapweight.client import Outcome, SklearnEstimator, TabularEstimator
 from gapweight.client.simulation.catalogue import deep_sea, river_swim
 from gapweight.client.simulation.environments import FixedArms, Logistic, Member
 
@@ -64,3 +64,35 @@ def advance(case, learner, rounds, waiting):
             learner.update_batch(reversed(waiting[:3]))
             del waiting[:3]
     return decisions
+
+
+class Recent:
+    """The five methods and no more, as in the docs of 0.1.0. The order of its rewards matters."""
+
+    def __init__(self, arms):
+        self.means = np.zeros(arms)
+
+    def request(self, context, key):
+        return {"model": {"kind": "bandit", "means": self.means}, "gamma": 50}
+
+    def read(self, trial, feedback):
+        if not 0 <= feedback <= 1:
+            raise ValueError("a reward is from 0 to 1")
+        return Outcome(float(feedback))
+
+    def observe(self, trial, outcome):
+        self.means[trial.index] += 0.05 * (outcome.reward - self.means[trial.index])
+
+    def state(self):
+        return {"means": self.means}
+
+    def restore(self, state):
+        self.means = state["means"]
+
+
+def visitors(learner):
+    """How many visitors and conversions of each arm a `CountEstimator` would send."""
+    model = learner.estimator.request(None, "")["model"]
+    arms = [model["ids"].index(arm) for arm in model["arm"]]
+    columns = model["visitors"], model.get("conversions", model.get("total"))
+    return [np.bincount(arms, each, len(model["ids"])).tolist() for each in columns]

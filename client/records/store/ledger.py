@@ -78,7 +78,8 @@ class Store:
         return last
 
     def since(self, position: int) -> Sequence[Event]:
-        return [_event(event) for (event,) in _page(self.database, self._id, "event", position)]
+        rows = _page(self.database, self._id, "event", position, self.page)
+        return [_event(event) for (event,) in rows]
 
     def latest(self, key: str) -> Event | None:
         sql = "SELECT event FROM gapweight_events WHERE key = :key ORDER BY step DESC LIMIT 1"
@@ -102,11 +103,11 @@ class Store:
     def expired(self, time: float) -> Iterator[Sequence[Event]]:
         columns = f"decided, CASE WHEN decided <= :time AND NOT EXISTS ({_FOLLOWED}) THEN event END"
         while True:
-            rows = _page(self.database, self._id, columns, self._settled, time=time)
+            rows = _page(self.database, self._id, columns, self._settled, self.page, time=time)
             done = next((n for n, (made, _) in enumerate(rows) if (made or 0) > time), len(rows))
             yield [_event(event) for _, event in rows[:done] if event is not None]
             self._settled += done
-            if done < PAGE:
+            if done < self.page:
                 return
 
     def keep(self, snapshot: Document) -> None:
@@ -237,7 +238,7 @@ def _page(
     learner: int,
     columns: str,
     after: int,
-    size: int = PAGE,
+    size: int,
     condition: str = "",
     **values: Any,
 ) -> list[Any]:

@@ -1,6 +1,8 @@
 import json
+import resource
 
 import numpy as np
+import pandas as pd
 import pytest
 from vowpalwabbit import Workspace
 
@@ -14,7 +16,7 @@ from gapweight.client import (
     read_log,
     replay,
 )
-from tests.client.runs import CASES, advance
+from tests.client.runs import CASES, Recent, advance
 
 
 def record(name, path, rounds):
@@ -133,3 +135,102 @@ def test_a_refused_export_writes_nothing(tmp_path):
     with pytest.raises(ValueError, match="the log itself"):
         export_dsjson(tmp_path / "log", tmp_path / "log")
     assert [path.name for path in tmp_path.iterdir()] == ["log"]
+
+
+def taught(path, arguments):
+    """Vowpal Wabbit after learning an export, and the export's last event."""
+    export_dsjson(path, path.with_suffix(".json"))
+    workspace = Workspace(f"{arguments} --dsjson --strict_parse --quiet")
+    lines = path.with_suffix(".json").read_text().splitlines()
+    for line in lines:
+        workspace.learn(examples := workspace.parse(line))
+        workspace.finish_example(examples)
+    return workspace, lines[-1]
+
+
+def test_costs_stay_costs(tmp_path):
+    with DecisionLog(tmp_path / "log") as log:
+        for n in range(60):
+            request = {
+                "model": {"kind": "bandit", "means": [0, 0]},
+                "gamma": 1,
+                "objective": "minimize",
+            }
+            log.decision(request, decision := gapweight.decide(**request, key=str(n)))
+            log.reward(decision.key, [5, 1][decision.choice.index])
+    workspace, event = taught(log.path, "--cb_adf")
+    assert np.argmin(workspace.predict(event)) == 1
+    feedback = export_bandit_feedback(log.path)
+    assert feedback["reward"].tolist() == [[-5, -1][a] for a in feedback["action"]]
+
+
+def test_vowpal_wabbit_keeps_ids_and_names_apart(tmp_path):
+    texts = ["a b", "a_b", "a:b", "a|b", "a%20b", "_a", "a\tb", " a", "a", "1", "01"]
+    with DecisionLog(tmp_path / "log") as log:
+        request = {"model": {"kind": "bandit", "means": [0] * 11, "ids": texts}, "gamma": 1}
+        log.decision(request, decision := gapweight.decide(**request), dict.fromkeys(texts, 1))
+        log.reward(decision.key, 1)
+    workspace, event = taught(log.path, "--cb_adf")
+    shared, *arms = workspace.parse(event)
+    assert len({tuple(arm.iter_features()) for arm in arms[:11]}) == 11
+    assert len(dict(shared.iter_features())) == 12
+
+
+def test_named_contexts_reach_both_exports(tmp_path):
+    with DecisionLog(tmp_path / "log") as log:
+        for n in range(200):
+            request = {"model": {"kind": "bandit", "means": [0, 0]}, "gamma": 1}
+            context = pd.Series({"city": ["Oslo", "São Paulo"][n % 2], "age": [None, 3][n % 2]})
+            log.decision(request, decision := gapweight.decide(**request, key=str(n)), context)
+            log.reward(decision.key, decision.choice.index == n % 2)
+    assert next(read_log(log.path)).context == {"city": "Oslo", "age": None}
+    workspace, event = taught(log.path, "--cb_adf -q ca")
+    assert np.argmin(workspace.predict(event)) == 1
+    feedback = export_bandit_feedback(log.path)
+    assert feedback["context_names"] == ["city=Oslo", "city=São Paulo", "age"]
+    assert feedback["context"][:2].tolist() == [[1, 0, 0], [0, 1, 3]]
+
+
+def test_vowpal_wabbit_learns_from_slates(tmp_path):
+    with DecisionLog(tmp_path / "log") as log:
+        learner = Learner(Recent(4), seed=0, log=log, slots=2, gamma=0.1)
+        for _ in range(150):
+            decision = learner.decide()
+            learner.update(decision, [[0, 0, 1, 0.5][each.index] for each in decision.slate])
+    workspace, event = taught(log.path, "--ccb_explore_adf --epsilon 0")
+    slots = workspace.parse(event)[5:7]
+    for slot, choice in zip(slots, decision.slate, strict=True):
+        (taken,) = slot.get_label().outcome.action_probs
+        assert (taken.action, taken.score) == (choice.index, pytest.approx(choice.propensity))
+    unlabelled = {name: each for name, each in json.loads(event).items() if name != "_outcomes"}
+    assert [slot[0][0] for slot in workspace.predict(json.dumps(unlabelled))] == [2, 3]
+    with pytest.raises(ValueError, match="slates as dsjson"):
+        export_bandit_feedback(log.path)
+
+
+def test_a_write_that_fails_on_any_byte_can_be_retried(tmp_path):
+    """The kernel's limit on a file's size stands in for a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with DecisionLog(tmp_path / "log") as log:
+        key = log_one(log, {"kind": "bandit", "means": [0, 1]}, 1).key
+        length = len(log.path.read_bytes().splitlines(keepends=True)[-1])
+        for room in range(length):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (log.path.stat().st_size + room, limits[1]))
+            try:
+                with pytest.raises(OSError, match="too large"):
+                    log.reward(key, 1)
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+            log.reward(key, 1)
+    assert [each.reward for each in read_log(log.path)] == [1 + length]
+
+
+def test_replay_passes_round_off_and_names_another_release(tmp_path):
+    record("rates", tmp_path / "log", 3)
+    lines = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+    lines[0]["decision"]["choice"]["propensity"] += 2e-9
+    lines[1]["decision"]["choice"]["propensity"] += 0.01
+    lines[1]["decision"]["version"] = "0.0.9"
+    (tmp_path / "log").write_text("\n".join(map(json.dumps, lines)))
+    with pytest.warns(UserWarning, match=r"release 0\.0\.9"):
+        assert replay(tmp_path / "log") == ["0/1"]
