@@ -16,7 +16,7 @@ def split(estimator):
 
 
 def run(estimator, rates, rounds, delay=0, seed=0):
-    """The arms played, told only of conversions. The split is fetched every 25 rounds, for speed."""
+    """The arms played, told only of conversions. Each split serves 25 rounds, for speed."""
     rng, due, played = np.random.default_rng(seed), defaultdict(list), []
     for t in range(rounds):
         if t % 25 == 0:
