@@ -80,7 +80,7 @@ def _level(tied: Ints, floor: Floats, cap: Floats, extra: float) -> float:
 
     What it adds is piecewise linear. Newton's method, kept inside a bracket, ends on the piece.
     """
-    low, high, level = 0.0, 1.0, floor[tied[0]]
+    low, high, level = 0.0, 1.0, float(floor[tied[0]])
     for _ in range(200):
         lacking, rising = extra, 0
         for a in tied:

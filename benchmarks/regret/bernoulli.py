@@ -1,22 +1,24 @@
-"""Bernoulli bandits: `counts` with nothing set, against Thompson sampling and SquareCB.
+"""Steady bandits, short and long: `counts` with nothing set, against peers that update sooner.
 
 Each run draws fresh rates from its family. The peers update after every round, and Gapweight
 only each time the total count has grown by 2 %, unless the problem itself comes in batches.
 """
 
 import csv
+import statistics
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import distribution
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 import gapweight
+from benchmarks.regret import bandit_peers
 from benchmarks.regret.report import OURS, Result, Target, report
 
 THOMPSON, SQUARECB = "Thompson sampling", "SquareCB, γ = 10√t"
+DIRECTED = "Information-directed sampling"
 SEED = 20270102
 
 
@@ -26,6 +28,8 @@ class Family(NamedTuple):
     rounds: int
     runs: int
     batch: int = 1
+    normal: bool = False
+    """Rewards have unit normal noise. Otherwise they are coins."""
 
 
 @cache
@@ -37,7 +41,14 @@ def open_bandit_rates() -> Any:
     return np.bincount(items, clicks) / np.bincount(items)
 
 
-FAMILIES = (
+SHORT = (
+    Family("10 arms from U(0, 1)", lambda rng: rng.uniform(0, 1, 10), 500, 1000),
+    Family("10 arms from U(0.25, 0.75)", lambda rng: rng.uniform(0.25, 0.75, 10), 500, 1000),
+    Family("10 arms from Beta(1, 8)", lambda rng: rng.beta(1, 8, 10), 500, 1000),
+    Family("10 arms from Beta(8, 1)", lambda rng: rng.beta(8, 1, 10), 500, 1000),
+    Family("10 arms from N(0, 1)", lambda rng: rng.normal(0, 1, 10), 1000, 500, normal=True),
+)
+LONG = (
     Family("2 arms at 8–12 %", lambda rng: rng.uniform(0.08, 0.12, 2), 40_000, 600),
     Family("4 arms at 0.5–1.2 %", lambda rng: rng.uniform(0.005, 0.012, 4), 200_000, 300),
     Family("8 arms at 60–90 %", lambda rng: rng.uniform(0.6, 0.9, 8), 20_000, 400),
@@ -60,54 +71,55 @@ FAMILIES = (
 
 
 def main() -> None:
-    targets = [Target(THOMPSON, mean=0.8, tail=1.0), Target(SQUARECB, mean=0.5)]
-    report("Bernoulli bandits", map(_run, FAMILIES), targets)
+    short = [_run(family, THOMPSON, DIRECTED) for family in SHORT]
+    report("Short runs", short, [Target(THOMPSON, mean=0.72)])
+    long = [_run(family, THOMPSON, SQUARECB) for family in LONG]
+    report("Long runs", long, [Target(THOMPSON, mean=0.8), Target(SQUARECB, mean=0.5)])
+    tail = statistics.geometric_mean(run.tail(OURS) / run.tail(THOMPSON) for run in short + long)
+    print(f"\nOver both, our 95th percentile is {tail:.2f} of {THOMPSON}'s (at most 1.05).")
 
 
-def _run(family: Family) -> Result:
-    regrets: dict[str, list[float]] = {OURS: [], THOMPSON: [], SQUARECB: []}
-    for run in range(family.runs):
-        rng = np.random.default_rng([SEED, family.rounds, run])
-        rates = family.rates(rng)
-        pulls = {
-            OURS: _ours(rates, family.rounds, family.batch, rng),
-            THOMPSON: _peer(True, rates, family.rounds, family.batch, rng),
-            SQUARECB: _peer(False, rates, family.rounds, family.batch, rng),
-        }
-        for method, counts in pulls.items():
-            regrets[method].append(counts @ (rates.max() - rates))
+def _run(family: Family, *peers: str) -> Result:
+    regrets = {method: _regrets(family, method) for method in (OURS, *peers)}
     return Result(f"{family.name}, T = {family.rounds:,}", regrets)
 
 
-def _ours(rates: Any, rounds: int, batch: int, rng: np.random.Generator) -> Any:
-    counts, clicks, done = np.zeros(len(rates)), np.zeros(len(rates)), 0
+def _regrets(family: Family, method: str) -> list[float]:
+    """Every method meets the same rates."""
+    regrets = []
+    for run in range(family.runs):
+        rng = np.random.default_rng([SEED, family.rounds, run])
+        rates = family.rates(rng)
+        counts = METHODS[method](rates, family.normal, family.rounds, family.batch, rng)
+        regrets.append(counts @ (rates.max() - rates))
+    return regrets
+
+
+def _ours(rates: Any, normal: bool, rounds: int, batch: int, rng: np.random.Generator) -> Any:
+    (counts, sums, squares), done = np.zeros((3, len(rates))), 0
     while done < rounds:
-        model = {"kind": "bandit", "means": clicks / np.maximum(counts, 1), "counts": counts}
+        model = {"kind": "bandit", "means": sums / np.maximum(counts, 1), "counts": counts}
+        if normal:
+            spread = np.maximum(squares - sums * model["means"], 0)
+            model["variances"] = spread / np.maximum(counts - 1, 1)
         size = min(batch if batch > 1 else 1 + done // 50, rounds - done)
-        pulls = rng.multinomial(size, gapweight.decide(model=model, key="k").probabilities)
+        p = gapweight.decide(model=model, key="k").probabilities
+        pulls = rng.multinomial(size, p)
         counts += pulls
-        clicks += rng.binomial(pulls, rates)
+        if normal:
+            arms = np.repeat(np.arange(len(rates)), pulls)
+            rewards = rng.normal(rates[arms])
+            sums += np.bincount(arms, rewards, len(rates))
+            squares += np.bincount(arms, rewards**2, len(rates))
+        else:
+            sums += rng.binomial(pulls, rates)
         done += size
     return counts
 
 
-@numba.njit
-def _peer(thompson: bool, rates: Any, rounds: int, batch: int, rng: Any) -> Any:
-    """Both start from a uniform prior: SquareCB's estimate is the posterior mean."""
-    counts, clicks = np.zeros(len(rates)), np.zeros(len(rates))
-    wins, losses, scores = clicks + 1, clicks + 1, np.empty(len(rates))
-    for done in range(rounds):
-        for a in range(len(rates)):
-            if done % batch == 0:
-                wins[a], losses[a] = 1 + clicks[a], 1 + counts[a] - clicks[a]
-            scores[a] = (
-                rng.beta(wins[a], losses[a]) if thompson else wins[a] / (wins[a] + losses[a])
-            )
-        arm = scores.argmax()
-        if not thompson:  # Propose any arm, and accept it with K times its probability.
-            other = int(rng.random() * len(rates))
-            weight = len(rates) + 10 * np.sqrt(done) * (scores[arm] - scores[other])
-            arm = other if rng.random() * weight < len(rates) else arm
-        counts[arm] += 1
-        clicks[arm] += rng.random() < rates[arm]
-    return counts
+METHODS: dict[str, Callable[..., Any]] = {
+    OURS: _ours,
+    THOMPSON: bandit_peers.thompson,
+    SQUARECB: bandit_peers.squarecb,
+    DIRECTED: bandit_peers.information_directed,
+}

@@ -3,12 +3,13 @@
 import numpy as np
 
 from gapweight.kinds.bandit.arms import ruled_box
+from gapweight.kinds.bandit.identifying import Identifying
 from gapweight.kinds.bandit.problems import Boxed
 from gapweight.problem import Problem
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.experiment import Experiment
 from gapweight.schemas.model import Query
-from gapweight.solvers.bandit import intervals, periods
+from gapweight.solvers.bandit import intervals, periods, standings
 from gapweight.solvers.deadline import Deadline
 
 
@@ -26,4 +27,7 @@ def prepare(query: Query[Experiment], scope: Scope, deadline: Deadline) -> Probl
     gamma, _ = intervals.from_counts(
         means, counts, None if binary else variances, query.sign, width, table
     )
-    return Boxed(ruled_box(table, gamma, query, scope), query.sign, scope)
+    stated = ruled_box(table, gamma, query, scope)
+    if query.strategy == "identify":
+        return Identifying(stated, query.sign, scope, standings.beliefs(cells, fit))
+    return Boxed(stated, query.sign, scope)

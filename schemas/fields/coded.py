@@ -17,6 +17,7 @@ from gapweight.schemas.fields.arrays import Ints
 from gapweight.schemas.fields.ids import Id, read_ids
 from gapweight.schemas.wire import is_buffer, read_buffer
 
+_DENSE = 4  # The widest range of integers, for each row, that gets a table.
 _BLOCK = 8192  # Rows coded at a time, so that every pass over them runs in cache.
 
 
@@ -45,33 +46,67 @@ def read_labels(value: Any) -> Labels:
     """Labels from a list, an array or a Series, with names in order of first appearance."""
     if isinstance(value, Labels):
         return value
-    items = _items(read_buffer(value) if is_buffer(value) else value)
+    value = read_buffer(value) if is_buffer(value) else value
+    if (whole := whole_numbers(value, flags=False)) is not None:
+        value = whole
+    if hasattr(value, "__array__") and (array := np.asarray(value)).ndim == 1:
+        if array.dtype.kind == "i" and len(array):
+            least, most = int(array.min()), int(array.max())
+            if most - least < _DENSE * len(array):
+                return _from_range(array.astype(np.int64) - least, least, most - least + 1)
+        value = (array.astype("M8[us]") if array.dtype.kind == "M" else array).tolist()
+    if not isinstance(value, list | tuple | range):
+        raise InvalidRequest.at((), "must be a list of strings or integers", "list_type")
+    return _from_items(value)
+
+
+def _from_range(offsets: Ints, least: int, span: int) -> Labels:
+    """Integers that lie close together are coded through a table, with no hashing."""
+    first = np.full(span, len(offsets))
+    np.minimum.at(first, offsets, np.arange(len(offsets)))
+    present = first.argsort(kind="stable")[: np.count_nonzero(first < len(offsets))]
+    first[present] = np.arange(len(present))
+    return Labels((present + least).tolist(), first[offsets])
+
+
+def _from_items(items: Sequence[Any]) -> Labels:
     code_of: dict[Any, int] = defaultdict(count().__next__)
     codes = np.empty(len(items), np.int64)
     try:
         for start in range(0, len(items), _BLOCK):
-            block = items[start : start + _BLOCK]
-            found = itemgetter(*block)(code_of) if len(block) > 1 else [code_of[block[0]]]
-            struct.pack_into(f"{len(block)}q", codes.data, 8 * start, *found)
-        names = read_ids([_plain(name) for name in code_of])
+            block = items[start : start + _BLOCK] if len(items) > _BLOCK else items
+            found = itemgetter(*block)(code_of) if len(block) > 1 else (code_of[block[0]],)
+            codes[start : start + _BLOCK] = _packed(found)
+        plain = {str, int}.issuperset(map(type, code_of))
+        names = list(code_of) if plain else read_ids(list(map(_plain, code_of)))
     except (TypeError, InvalidRequest):
-        names = None
-    # True equals 1, so it could hide behind that name.
-    if names is None or ((0 in code_of or 1 in code_of) and bool in set(map(type, items))):
-        return read_labels(_row_by_row(items))
-    if len(set(names)) < len(names):  # A date, and the same date as text.
-        merged = read_labels(names)
+        return _from_items(_row_by_row(items))
+    if (0 in code_of or 1 in code_of) and bool in set(map(type, items)):  # True hides behind 1.
+        return _from_items(_row_by_row(items))
+    if not plain and len(set(names)) < len(names):  # A date, and the same date as text.
+        merged = _from_items(names)
         return Labels(merged.names, merged.codes[codes])
     return Labels(names, codes)
 
 
-def _items(value: Any) -> Sequence[Any]:
-    if hasattr(value, "__array__"):
-        array = np.asarray(value)
-        value = (array.astype("M8[us]") if array.dtype.kind == "M" else array).tolist()
-    if not isinstance(value, list | tuple | range):
-        raise InvalidRequest.at((), "must be a list of strings or integers", "list_type")
-    return value
+def whole_numbers(value: Any, flags: bool) -> Ints | None:
+    """A list of integers as a read-only array, or None for anything else.
+
+    With `flags`, true and false count as 1 and 0.
+    """
+    if type(value) is not list or not value or not isinstance(value[0], int):
+        return None
+    try:
+        whole = _packed(value)
+    except (struct.error, TypeError):
+        return None
+    suspects = [] if flags else np.flatnonzero(whole.view(np.uint64) <= 1).tolist()
+    return None if bool in set(map(type, map(value.__getitem__, suspects))) else whole
+
+
+def _packed(items: Sequence[Any]) -> Ints:
+    """Four times as fast as `np.array`."""
+    return np.frombuffer(struct.Struct(f"{len(items)}q").pack(*items), np.int64)
 
 
 def _row_by_row(items: Sequence[Any]) -> list[Id]:

@@ -136,7 +136,8 @@ class Bandit(ListedModel):
 
     def has_means_alone(self) -> bool:
         return (
-            self.counts is self.errors is self.variances is self.reserve is None
+            self.counts is self.errors is self.variances is None
+            and self.reserve is None
             and self.lower is self.upper is self.feedback is None
             and self.divergence in (None, "squared")
         )

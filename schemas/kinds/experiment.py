@@ -1,17 +1,15 @@
 """An experiment's results so far, as a table of periods and arms."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import model_validator
 
 from gapweight.schemas.costs import bandit as costs
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Array, Bools, Floats, Ints, require
-from gapweight.schemas.fields.cells import Cells, add_up
+from gapweight.schemas.fields.cells import Cells, Tally, add_up
 from gapweight.schemas.fields.coded import LabelColumn
 from gapweight.schemas.fields.ids import DistinctIds, Id, read_distinct_ids
 from gapweight.schemas.fields.strict import NonNegative
@@ -22,18 +20,6 @@ from gapweight.schemas.table.entry import FromTable
 _OPTIONS = frozenset({"regret_budget", "slots", "floor", "cap", "excluded"})
 _COLUMNS = ("period", "visitors", "conversions", "total", "squares", "settled")
 _ROUNDING = 1e-3  # How far an export's rounding may take `squares` past what is possible.
-
-
-@dataclass(frozen=True, slots=True)
-class _Tally(Array):
-    """Counts. With a row for each visitor, they may be true or false."""
-
-    def read(self, value: Any) -> NDArray[Any]:
-        listed = type(value) is list and value and type(value[0]) is bool
-        if listed or (hasattr(value, "__array__") and np.asarray(value).dtype == np.bool_):
-            return Array((1,), "boolean", may_be_empty=True).read(value).astype(np.float64)
-        return Array.read(self, value)
-
 
 Column = Annotated[Floats, Array((1,), may_be_empty=True)]
 
@@ -49,9 +35,9 @@ class Experiment(ListedModel, FromTable):
     """A label for a stretch of time over which the split stood still. Absent: one period."""
     arm: LabelColumn
     """The arm's id. Rows with the same period and arm add up."""
-    visitors: Column | None = None
+    visitors: Annotated[Floats, Tally((1,), may_be_empty=True)] | None = None
     """How many entered that arm in that period, at their first exposure. Absent: one a row."""
-    conversions: Annotated[Floats, _Tally((1,), may_be_empty=True)] | None = None
+    conversions: Annotated[Floats, Tally((1,), may_be_empty=True, flags=True)] | None = None
     """How many of those visitors have converted so far, whenever they did."""
     total: Column | None = None
     """In place of `conversions`, for any other metric: its sum over those visitors."""
@@ -62,7 +48,7 @@ class Experiment(ListedModel, FromTable):
     remaining: NonNegative | None = None
     """About how many visitors are still to come. The fewer, the less the split explores."""
 
-    strategies: ClassVar = ("dec",)
+    strategies: ClassVar = ("dec", "identify")
     includes: ClassVar = ("intervals",)
     examples: ClassVar = {
         "Conversions by day": {
@@ -87,6 +73,15 @@ class Experiment(ListedModel, FromTable):
                 "remaining": 100_000,
             },
             "guardrails": {"floor": 0.05},
+        },
+        "The soonest winner": {
+            "model": {
+                "kind": "experiment",
+                "arm": ["control", "blue", "green"],
+                "visitors": [4000, 4000, 4000],
+                "conversions": [200, 224, 161],
+            },
+            "strategy": "identify",
         },
     }
 
@@ -138,7 +133,8 @@ class Experiment(ListedModel, FromTable):
             try:
                 read_distinct_ids(self.arm.names)
             except InvalidRequest as error:
-                raise error.under("arm", skip=1) from None
+                row = np.argmax(self.arm.codes == error.detail[0]["loc"][1])
+                raise error.under("arm", int(row), skip=1) from None
             return self.arm.codes
         position_of = {name: position for position, name in enumerate(self.ids)}
         positions = np.array([position_of.get(name, -1) for name in self.arm.names], np.int64)

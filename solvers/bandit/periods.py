@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
+from gapweight.solvers.compiled import Bools, Floats, Ints, Words, kernel
 from gapweight.solvers.deadline import Deadline
 
 _PRIOR = 0.25  # Conversions at the common rate, which keep the λ of an arm with none above 0.
@@ -48,31 +48,34 @@ def fit(
     The leader is the best arm of those `running` [K], where `sign` is -1 for costs. The others
     still help to fix the periods' levels.
     """
-    period, arm, visitors, totals, squares = cells
+    period, _, visitors, totals, squares = cells
+    arm = cells[1].view(np.uint64)
     arms, size = len(running), float(visitors.sum())
     if not size:
         return Adjusted(np.zeros(arms), np.zeros(arms), np.zeros(arms), 0)
-    ends = np.append(np.flatnonzero(period[1:] != period[:-1]) + 1, len(period))
-    seen, sums = np.bincount(arm, visitors, arms), np.bincount(arm, totals, arms)
+    ends = np.append(np.flatnonzero(period[1:] != period[:-1]) + 1, len(period)).view(np.uint64)
+    seen, sums = _by_arm(arm, visitors, arms), _by_arm(arm, totals, arms)
     pooled = float(sums.sum()) / size
     variance = max(float(squares.sum()) / size - pooled**2, 1e-12 * pooled**2)
     table = _Table(ends, arm, visitors, totals, seen, sums, pooled, variance)
     ratios = bool(pooled and variance and (totals.min() >= 0 or totals.max() <= 0))
     means, weights, fitted = (_by_ratios if ratios else _by_differences)(table, deadline)
 
-    exposure = np.bincount(arm, weights, arms)
+    exposure = _by_arm(arm, weights, arms)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         sure = np.where(running & (exposure > 0), -_DOUBT * np.sqrt(variance / exposure), -np.inf)
-    hubs = np.append(np.argmax(sign * means + sure), (-exposure).argsort()[:_HUBS])
+    leader, busiest = np.argmax(sign * means + sure), (-exposure).argsort()[:_HUBS]
+    hubs = np.append(leader, busiest[busiest != leader])
     counts, variances = _count(ends, arm, weights, exposure, hubs), np.zeros(arms)
     _spread(ends, arm, visitors, totals, squares, fitted, seen, exposure, variances)
     return Adjusted(means, counts, variances, len(ends))
 
 
 class _Table(NamedTuple):
-    ends: Ints
+    ends: Words
     """[J]: where each period's cells end."""
-    arm: Ints
+    arm: Words
+    """Unsigned, as `ends` is, which spares the kernels a test for negative indices."""
     visitors: Floats
     totals: Floats
     seen: Floats
@@ -99,31 +102,35 @@ def _by_ratios(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, Float
         deadline.check()
         score = found - lifts * (expected + _PRIOR)
         step = _solve(ends, arm, fitted, _PRIOR * lifts, score)
-        span = float(step.max() - step.min())
+        top = step.max()
+        span = float(top - step.min())
         if not 0 < span < math.inf:
             break
-        lifts *= np.exp((step - step.mean()) * (math.log1p(span) / span))  # Never overshoots.
-        lifts /= lifts.mean()  # The data leave the scale free, and the prior wants this one.
+        lifts *= np.exp((step - top) * (math.log1p(span) / span))  # Never overshoots.
+        lifts *= arms / lifts.sum()  # The data leave the scale free; the prior wants this one.
         _scale_periods(ends, arm, visitors, totals, lifts, weights, fitted, expected)
         if step @ score < _SETTLED:
             break
     scale = seen.sum() / expected.sum()
     means = np.divide(sums, expected * scale, out=np.full(arms, pooled), where=expected > 0)
     weights *= scale
-    return means, weights, weights * means[arm]
+    return means, weights, weights * means[arm.view(np.int64)]
 
 
 def _by_differences(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, Floats]:
     """The same by least squares, where a cell weighs its visitors."""
     ends, arm, visitors, totals, seen, sums, pooled, _ = table
-    starts, lengths = np.append(0, ends[:-1]), np.diff(ends, prepend=0)
+    edges = np.append(0, ends.view(np.int64))
+    starts, lengths = edges[:-1], np.diff(edges)
     sizes, ridge = np.add.reduceat(visitors, starts), np.full(len(seen), _RIDGE)
     effects, moved = np.zeros(len(seen)), math.inf
     for _ in range(_NEWTON_STEPS):
         deadline.check()
-        levels = np.add.reduceat(totals - visitors * effects[arm], starts) / sizes
+        levels = (
+            np.add.reduceat(totals - visitors * effects[table.arm.view(np.int64)], starts) / sizes
+        )
         from_levels = visitors * np.repeat(levels, lengths)
-        from_arms = sums - np.bincount(arm, from_levels, len(seen))
+        from_arms = sums - _by_arm(arm, from_levels, len(seen))
         if moved <= _SETTLED * table.variance:
             break
         score = from_arms - (seen + ridge) * effects
@@ -131,13 +138,17 @@ def _by_differences(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, 
         effects, moved = effects + step, step @ score
     centre = levels @ sizes / sizes.sum()
     effects = np.divide(from_arms, seen, out=np.full(len(seen), pooled - centre), where=seen > 0)
-    return centre + effects, visitors, from_levels + visitors * effects[arm]
+    return centre + effects, visitors, from_levels + visitors * effects[table.arm.view(np.int64)]
+
+
+def _by_arm(arm: Words, values: Floats, arms: int) -> Floats:
+    return np.asarray(np.bincount(arm.view(np.int64), values, arms), np.float64)
 
 
 @kernel
 def _scale_periods(
-    ends: Ints,
-    arm: Ints,
+    ends: Words,
+    arm: Words,
     visitors: Floats,
     totals: Floats,
     lifts: Floats,
@@ -147,7 +158,7 @@ def _scale_periods(
 ) -> None:
     """Given λ, fill in each cell's n·b and n·b·λ, and each arm's sum of n·b."""
     expected[:] = 0.0
-    start = 0
+    start = np.uint64(0)
     for end in ends:
         total = reached = 0.0
         for i in range(start, end):
@@ -161,7 +172,7 @@ def _scale_periods(
 
 
 @kernel
-def _solve(ends: Ints, arm: Ints, weights: Floats, ridge: Floats, score: Floats) -> Floats:
+def _solve(ends: Words, arm: Words, weights: Floats, ridge: Floats, score: Floats) -> Floats:
     """The x [K] at which Σ_j w·(x_a - the period's weighted mean of x) + ridge·x is the score."""
     arms = len(score)
     work = np.zeros((5, arms))
@@ -179,7 +190,7 @@ def _solve(ends: Ints, arm: Ints, weights: Floats, ridge: Floats, score: Floats)
             break
         for a in range(arms):
             image[a] = (diagonal[a] + ridge[a]) * direction[a]
-        start = 0
+        start = np.uint64(0)
         for end in ends:
             total = mean = 0.0
             for i in range(start, end):
@@ -199,11 +210,11 @@ def _solve(ends: Ints, arm: Ints, weights: Floats, ridge: Floats, score: Floats)
             size += residual[a] ** 2 / (diagonal[a] + ridge[a])
         for a in range(arms):
             direction[a] = residual[a] / (diagonal[a] + ridge[a]) + size / before * direction[a]
-    return x
+    return np.asarray(x)
 
 
 @kernel
-def _count(ends: Ints, arm: Ints, weights: Floats, exposure: Floats, hubs: Ints) -> Floats:
+def _count(ends: Words, arm: Words, weights: Floats, exposure: Floats, hubs: Ints) -> Floats:
     """[K] counts, such that 1/count_a + 1/count_leader bounds the variance of their contrast.
 
     Two arms compare directly with a variance of 1/Σ_j (1/w_a + 1/w_c)⁻¹, and variances add along
@@ -213,11 +224,11 @@ def _count(ends: Ints, arm: Ints, weights: Floats, exposure: Floats, hubs: Ints)
     arms, leader = len(exposure), hubs[0]
     shared, counts = np.zeros((len(hubs), arms)), np.zeros(arms)
     for h in range(len(hubs)):
-        start, direct = 0, shared[h]
+        start, direct, hub = np.uint64(0), shared[h], np.uint64(hubs[h])
         for end in ends:
             own = 0.0
             for i in range(start, end):
-                own = weights[i] if arm[i] == hubs[h] else own
+                own = weights[i] if arm[i] == hub else own
             for i in range(start, end if own > 0 else start):
                 direct[arm[i]] += weights[i] * (own / (weights[i] + own))
             start = end
@@ -234,8 +245,8 @@ def _count(ends: Ints, arm: Ints, weights: Floats, exposure: Floats, hubs: Ints)
 
 @kernel
 def _spread(
-    ends: Ints,
-    arm: Ints,
+    ends: Words,
+    arm: Words,
     visitors: Floats,
     totals: Floats,
     squares: Floats,
@@ -245,7 +256,7 @@ def _spread(
     variances: Floats,
 ) -> None:
     """Fill variances [K] from the squares around the fit, over the degrees of freedom left."""
-    freedom, everyone, start = seen.copy(), 0.0, 0
+    freedom, everyone, start = seen.copy(), 0.0, np.uint64(0)
     for end in ends:
         size = 0.0
         for i in range(start, end):
@@ -261,8 +272,3 @@ def _spread(
         left = freedom[a] - (1 - seen[a] / everyone)
         known = left > 1e-6 and exposure[a] > 0
         variances[a] = min(variances[a] / left * (seen[a] / exposure[a]), 1e250) if known else 0.0
-
-
-def adjust(period: Ints, arm: Ints, visitors: Floats, totals: Floats, arms: int) -> Floats:
-    cells = period, arm, visitors, totals, np.maximum(np.abs(totals), totals**2 / visitors)
-    return fit(cells, np.full(arms, True), 1.0, Deadline()).means

@@ -35,6 +35,7 @@ def test_any_kind_of_column(column):
     "period",
     [
         [7, 7, -1, -1],
+        np.array([7, 7, -1, -1], np.int8),
         [1, 1, "1", "1"],
         np.array([2.0, 2.0, 0.0, 0.0]),
         np.array([10**15, 10**15, 0, 0]),
@@ -78,6 +79,7 @@ def test_cells_of_a_sparse_table_and_of_its_settled_rows():
 
 def test_ids_order_the_reply_and_may_add_arms():
     assert gapweight.decide(MODEL).ids == ["control", "blue"]
+    assert gapweight.decide(MODEL | {"arm": np.array([5, 3, 5, 4])}).ids == [5, 3, 4]
     assert split(ids=["blue", "control"]) == pytest.approx(split()[::-1])
     assert split(ids=["control", "blue", "new"])[2] > 0.3
     assert split({"kind": "experiment", "ids": [1, "1"], "arm": []}) == [0.5, 0.5]
@@ -123,6 +125,8 @@ def test_budgets_slots_and_curves_apply():
         ({"period": [1, 1, 2.5, 2]}, ("period", 2), "string or a 64-bit integer"),
         ({"arm": [1, 2, True, 2]}, ("arm", 2), "string or a 64-bit integer"),
         ({"arm": ["a", ["b"], "a", "b"]}, ("arm", 1), "string or a 64-bit integer"),
+        ({"arm": ["a", "a", "b" * 2000, "a"]}, ("arm", 2), "limit of 1024"),
+        ({"visitors": [120, True, 90, 150]}, ("visitors", 1), "not a boolean"),
         ({"ids": ["control", "Blue"]}, ("arm", 1), "'blue' in period 'Mon' is not one of `ids`"),
         ({name: [] for name in TABLE}, ("arm",), "name the arms in `ids`"),
     ],
