@@ -13,13 +13,8 @@ const RULES = {
   even: { name: "Even split", about: "never adapts" },
 };
 
-const drift = select("Conversion rate", [
-  ["falling", "Falls from 8% to 4%"], ["steady", "Stays at 6%"], ["rising", "Rises from 4% to 8%"],
-]);
-const delay = select("Conversions come", [
-  ["7", "7 days late, on average"], ["14", "14 days late, on average"], ["2", "2 days late, on average"],
-  ["0", "At once"],
-]);
+const drift = select("Conversion rate", [["falling", "Falling"], ["steady", "Steady"], ["rising", "Rising"]]);
+const delay = select("Mean time to convert", [["7", "7 days"], ["14", "14 days"], ["2", "2 days"], ["0", "None"]]);
 const lift = select("Lift of the best arm", [["0.1", "+10%"], ["0.05", "+5%"], ["0.25", "+25%"]]);
 const visitors = select("Visitors a day", [["10000", "10,000"], ["1000", "1,000"], ["100000", "100,000"]]);
 const late = switchInput("The best arm joins after two weeks", false);
