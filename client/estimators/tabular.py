@@ -22,7 +22,9 @@ from gapweight.mdp.load import load_mdp
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Floats
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
+from gapweight.solvers.mdp import counts as smoothing
 from gapweight.solvers.mdp.transitions import to_dense
+from gapweight.solvers.pc_igw.certificate import balanced_eta
 
 _SAMPLING_PRIOR = 0.2
 _GREEDY = 1e15
@@ -161,6 +163,58 @@ class TabularEstimator(BuiltIn):
             "available": self._available.copy(),
             "terminal": np.flatnonzero(terminal),
         }
+
+
+class LayeredEstimator(BuiltIn):
+    """Each step's transitions, with ½ added to every count, so that their error has a proven bound.
+
+    Args:
+        horizon: The steps in an episode.
+        rewards: [S][A] or [H][S][A]: what each action pays, which is known.
+        initial: [S]: the known chance of starting in each state. Or the index of the one state.
+    """
+
+    learned = ("moves", "episodes")
+
+    def __init__(self, horizon: int, rewards: ArrayLike, initial: ArrayLike) -> None:
+        paid, self.horizon = numbers("rewards", rewards, 2, 3), whole("horizon", horizon)
+        self.moves, self.episodes = table(self.horizon, *paid.shape[-2:], paid.shape[-2]), 0
+        self.settings = {
+            "horizon": self.horizon,
+            "rewards": paid,
+            "initial": numbers("initial", initial, 0, 1).tolist(),
+        }
+        self._width = self.horizon * float(np.ptp(paid)) or 1.0
+        TabularMDP(**self.estimate())  # Refuses fields that do not fit together.
+
+    def estimate(self) -> Document:
+        """The estimate, as a `tabular_mdp` model."""
+        fields = {"transitions": smoothing.add_half(self.moves), "return_range": self._width}
+        return {"kind": "tabular_mdp"} | self.settings | fields
+
+    def error_bound(self, rounds: int, delta: float = 0.05) -> float:
+        """The `estimation_error` of so many `rounds`, which holds with chance 1 - `delta`."""
+        if not 0 < numbers("delta", delta, 0) < 1:
+            raise InvalidRequest.at(("delta",), "must be above 0 and below 1")
+        rows, states = self.moves[..., 0].size, self.moves.shape[3]
+        return smoothing.add_half_error(rows, states, whole("rounds", rounds), delta)
+
+    def request(self, context: object, key: str) -> Document:
+        refuse_context(context)
+        rounds, triples = self.episodes + 1, self.moves[..., 0].size
+        eta = balanced_eta(triples, self.horizon, self._width, rounds, self.error_bound(rounds))
+        return {"model": self.estimate(), "gamma": eta}
+
+    def read(self, trial: Trial, feedback: Any) -> Outcome:
+        return read_episode(feedback, self.horizon, np.full(self.moves.shape[1:3], True))
+
+    def observe(self, trial: Trial, outcome: Outcome) -> None:
+        self.moves[moves_of(outcome.observation, self.horizon)] += 1
+        self.episodes += 1
+
+    def revise(self, trial: Trial, old: Outcome, new: Outcome) -> None:
+        self.moves[moves_of(old.observation, self.horizon)] -= 1
+        self.moves[moves_of(new.observation, self.horizon)] += 1
 
 
 def with_transitions(counted: Document) -> Document:

@@ -166,16 +166,16 @@ class Episodes:
 
     def regret(self, policy: Ints) -> float:
         states = np.arange(len(self.initial))
-        return self._best - self._value(lambda step, q: q[states, policy[step]])
+        return self.best_value - self._value(lambda step, q: q[states, policy[step]])
 
     @cached_property
-    def _best(self) -> float:
+    def best_value(self) -> float:
         return self._value(lambda _, q: np.where(self.available, q, -np.inf).max(1))
 
     @cached_property
     def _uniform_regret(self) -> float:
         shares = self.available / np.maximum(self.available.sum(1, keepdims=True), 1)
-        return self._best - self._value(lambda _, q: (shares * q).sum(1))
+        return self.best_value - self._value(lambda _, q: (shares * q).sum(1))
 
     @cached_property
     def _mean_rewards(self) -> Floats:

@@ -33,7 +33,7 @@ _FUNNEL = {
     "rewards": [[0, -0.05], [0.4, 0.3], [0, 0]],
     "initial": 0,
     "terminal": [2],
-    "return_range": 1.05,
+    "return_range": 0.5,
 }
 _LOG = {
     "kind": "tabular_mdp",

@@ -93,6 +93,21 @@ def estimate(seen: Experience) -> MDP:
     return MDP(mdp.horizon, mdp.initial, mdp.available, mdp.rewards, *merged)
 
 
+def add_half(counts: Floats) -> Floats:
+    """Krichevsky and Trofimov's estimate of each row of counts [..., S]."""
+    return np.asarray((counts + 0.5) / (counts + 0.5).sum(-1, keepdims=True))
+
+
+def add_half_error(rows: int, states: int, episodes: int, delta: float) -> float:
+    """A bound on the squared Hellinger error of `add_half`, summed over episodes of an MDP.
+
+    Each row is visited at most once an episode, so its log loss exceeds the truth's by at most
+    (S - 1)/2·log T + log S. The paper's Lemma A.13 turns their sum into this, with chance 1 - δ.
+    """
+    each = (states - 1) / 2 * math.log(episodes) + math.log(states)
+    return rows * each + 2 * math.log(1 / delta)
+
+
 def cover_gamma(seen: Experience) -> float:
     """The γ for PC-IGW: 300·S·A·√(T/H + 1)/width, where T/H stands for the episodes so far."""
     episodes = seen.visits.sum() / seen.mdp.horizon

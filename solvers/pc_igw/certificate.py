@@ -9,6 +9,8 @@ policies that cover step h. Then
 The first term is what the estimate itself attains. docs/kinds/pc_igw.md has the proof.
 """
 
+import math
+
 import numpy as np
 
 from gapweight.solvers.compiled import Floats
@@ -20,6 +22,11 @@ _SCALE = 21  # Proposition 5.6's.
 def gamma_per_eta(horizon: int, return_range: float) -> float:
     """Γ/η, for the Γ at which a cover weighted with η is certified."""
     return _SCALE * (horizon * return_range) ** 2
+
+
+def balanced_eta(triples: int, horizon: int, width: float, episodes: int, error: float) -> float:
+    """The η with the least T·HSA/η + Γ·Est, which is about the bound on regret over T episodes."""
+    return math.sqrt(episodes * triples / (gamma_per_eta(horizon, width) * error))
 
 
 def worst_case(cover: PolicyCover, p: Floats, base: float, eta: float, width: float) -> float:

@@ -100,11 +100,8 @@ def cover_of(baseline: Baseline, routes: Routes, tables: Callable[[Ints], Ints])
     `tables` builds the [H][S] actions of the routes to the targets given.
     """
     actions = baseline.codes.shape[2]
-    shortfalls, codes = (
-        baseline.best.shortfalls.reshape(-1, actions),
-        baseline.codes.reshape(-1, actions),
-    )
-    member, gaps, owners = _merge(routes, shortfalls, codes)
+    shortfalls = baseline.best.shortfalls.reshape(-1, actions)
+    member, gaps, owners = _merge(routes, shortfalls, baseline.codes.reshape(-1, actions))
 
     def policies(indices: Ints) -> Ints:
         result = np.empty((len(indices), *baseline.occupancy.shape), np.int64)

@@ -113,7 +113,7 @@ class DynamicCovers:
         return tables.reshape(-1, *greedy.shape)
 
     def idle_lanes(self) -> sweep.LaneState:
-        return sweep.idle_lanes(*self.inputs.greedy.shape, len(self.inputs.actions))
+        return sweep.idle_lanes(*self.mdp.shape[:2], len(self.inputs.actions))
 
     def _queues(self, targets: Ints) -> list[Ints]:
         """Targets in blocks of states and steps, so that each can start from the step before.
@@ -138,10 +138,7 @@ def _sweep_inputs(mdp: MDP, baseline: Baseline) -> sweep.SweepInputs:
     numbers = mdp.available.cumsum() - 1
     greedy = numbers[np.arange(states) * actions + baseline.best.policy]
     greedy[~baseline.reachable] = -1
-    shortfalls, codes = (
-        table.reshape(horizon, -1).take(pairs, 1)
-        for table in (baseline.best.shortfalls, baseline.codes)
-    )
+    shortfalls = baseline.best.shortfalls.reshape(horizon, -1).take(pairs, 1)
     return sweep.SweepInputs(
         *(starts, mdp.nexts, mdp.chances),
         *_columns(starts, mdp.nexts, mdp.chances, mdp.layers, states),
@@ -149,7 +146,7 @@ def _sweep_inputs(mdp: MDP, baseline: Baseline) -> sweep.SweepInputs:
         actions=pairs % actions,
         greedy=greedy,
         shortfalls=shortfalls,
-        codes=codes,
+        codes=baseline.codes.reshape(horizon, -1).take(pairs, 1),
         occupancy=baseline.occupancy,
         least=_least(shortfalls, greedy, owners),
         leaks=not mdp.available.any(1).all(),

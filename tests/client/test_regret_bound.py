@@ -7,10 +7,14 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 
+import gapweight
 from gapweight.client import DecisionLog, Learner, SklearnEstimator, read_log
 from gapweight.client.simulation.catalogue import random_mdp
 from gapweight.client.simulation.environments import FixedArms, Logistic, Member
 from gapweight.client.simulation.run import play
+from gapweight.mdp.load import load_mdp
+from gapweight.solvers.mdp.transitions import to_dense
+from tests.client.estimators.visitors import Visitors
 
 
 @pytest.fixture
@@ -78,16 +82,43 @@ def test_intervals_in_the_rounds_when_they_hold_the_truth(run, features):
     assert_bounded(rounds)
 
 
-def test_an_mdp_under_the_hellinger_distance_of_its_episodes(run):
-    problem, rounds = random_mdp(np.random.default_rng(1), 3, 2, 3, 1.0), []
-    states = np.arange(3)
-    for logged in run(problem, 100, include=["policies"]):
-        model, policies = logged.request["model"], logged.decision.policies
-        shared = np.sqrt(problem.transitions[0] * model["transitions"])
-        shared *= affinity(problem.rewards[0, :, :, 0], np.array(model["rewards"]))[..., None]
-        overlaps = np.tile(np.sqrt(problem.initial * model["initial"]), (len(policies), 1))
-        for step in range(3):
-            overlaps = np.einsum("ns,nst->nt", overlaps, shared[states, policies[:, step]])
-        gaps = [problem.regret(policy) for policy in policies]
-        rounds.append(terms(logged.decision, gaps, 2 - 2 * overlaps.sum(1)))
+def episode_terms(world, logged):
+    """`terms` for an MDP with 0/1 rewards, with the Hellinger distance between its episodes."""
+    model, policies = logged.request["model"], logged.decision.policies
+    estimate = load_mdp(gapweight.TabularMDP(**model), 1.0)
+    shared = np.sqrt(world.transitions * to_dense(estimate))
+    shared *= affinity(world.rewards[..., 0], estimate.rewards)[..., None]
+    overlaps = np.tile(np.sqrt(world.initial * estimate.initial), (len(policies), 1))
+    for step in range(world.horizon):
+        moves = shared[step % len(shared), np.arange(len(world.initial)), policies[:, step]]
+        overlaps = np.einsum("ns,nst->nt", overlaps, moves)
+    gaps = [world.regret(policy) for policy in policies]
+    return terms(logged.decision, gaps, 2 - 2 * overlaps.sum(1))
+
+
+def test_an_mdp_from_counts(run):
+    world = random_mdp(np.random.default_rng(1), 3, 2, 3, 1.0)
+    assert_bounded([episode_terms(world, each) for each in run(world, 50, include=["policies"])])
+
+
+@pytest.mark.parametrize("hidden", [0, 1])
+def test_an_mdp_that_differs_from_the_estimate_only_where_greedy_play_never_goes(run, hidden):
+    """The bound is nearly tight when nothing is hidden, and needs exploring when something is."""
+    world = random_mdp(np.random.default_rng(1), 3, 2, 3, 1.0)
+    world.rewards[:] = [[0.5], [0.2]]
+    model = {"kind": "tabular_mdp", "horizon": 3, "initial": 0, "return_range": 3}
+    model |= {"transitions": world.transitions[0], "rewards": world.rewards[0, ..., 0].copy()}
+    world.rewards[0, 1, 1] += 0.8 * hidden
+    estimator = world.estimator()
+    estimator.request = lambda context, key: {"model": model, "gamma": 1000}
+    rounds = [episode_terms(world, each) for each in run(world, 1, estimator, include=["policies"])]
     assert_bounded(rounds)
+    regret, bound = rounds[0]
+    assert regret > (0.05 if hidden else 0.9 * bound)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_mdp_that_depends_on_the_context(run, seed):
+    visitors = Visitors(seed)
+    logs = run(visitors, 60, include=["policies"])
+    assert_bounded([episode_terms(visitors.world(each.context), each) for each in logs])
