@@ -1,11 +1,12 @@
 """The caller's half of Estimation-to-Decisions: a client, estimators, the loop and its logs."""
 
 from gapweight.client.estimators.base import Estimator, Outcome, Trial
+from gapweight.client.estimators.contextual_mdp import ContextualMDPEstimator
 from gapweight.client.estimators.counts import CountEstimator
 from gapweight.client.estimators.mdp_class import MDPClassEstimator
 from gapweight.client.estimators.ridge import RidgeEstimator
 from gapweight.client.estimators.sklearn import SklearnEstimator
-from gapweight.client.estimators.tabular import TabularEstimator
+from gapweight.client.estimators.tabular import LayeredEstimator, TabularEstimator
 from gapweight.client.estimators.vovk import VovkEstimator
 from gapweight.client.http.clients import AsyncClient, Client
 from gapweight.client.http.exchange import Retries, ServiceError
@@ -19,10 +20,12 @@ from gapweight.client.records.writer import DecisionLog
 __all__ = [
     "AsyncClient",
     "Client",
+    "ContextualMDPEstimator",
     "CountEstimator",
     "DecisionLog",
     "DuplicateReward",
     "Estimator",
+    "LayeredEstimator",
     "Learner",
     "Logged",
     "MDPClassEstimator",
