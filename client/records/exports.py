@@ -37,8 +37,10 @@ def export_dsjson(
     events = 0
     with replacing(out) as file:
         for logged, rewards in _by_slot(log, name, missing_reward):
-            label = _slate_label if len(rewards) > 1 else _label
-            file.write(json_line(_event(logged) | label(logged, rewards)))
+            if len(rewards) == 1:  # Vowpal Wabbit needs each kind of label in its own place.
+                file.write(json_line(_label(logged, rewards[0]) | _event(logged)))
+            else:
+                file.write(json_line(_event(logged) | _slate_label(logged, rewards)))
             events += 1
     return events
 
@@ -99,12 +101,12 @@ def _by_slot(
         yield logged, [logged.sign * each for each in rewards]
 
 
-def _label(logged: Logged, rewards: Sequence[float]) -> Document:
+def _label(logged: Logged, reward: float) -> Document:
     """`a` and `p` start with the action taken, and count from 1. `_multi` keeps our order."""
     choice, p = logged.decision.choice, logged.decision.probabilities
     order = [choice.index, *(a for a in range(len(p)) if a != choice.index)]
     return {
-        "_label_cost": -rewards[0],
+        "_label_cost": -reward,
         "_label_probability": choice.propensity,
         "_label_Action": choice.index + 1,
         "_labelIndex": choice.index,

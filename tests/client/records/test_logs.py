@@ -198,12 +198,11 @@ def test_vowpal_wabbit_learns_from_slates(tmp_path):
             decision = learner.decide()
             learner.update(decision, [[0, 0, 1, 0.5][each.index] for each in decision.slate])
     workspace, event = taught(log.path, "--ccb_explore_adf --epsilon 0")
-    slots = workspace.parse(event)[5:7]
-    for slot, choice in zip(slots, decision.slate, strict=True):
+    examples = workspace.parse(event)
+    for slot, choice in zip(examples[5:7], decision.slate, strict=True):
         (taken,) = slot.get_label().outcome.action_probs
         assert (taken.action, taken.score) == (choice.index, pytest.approx(choice.propensity))
-    unlabelled = {name: each for name, each in json.loads(event).items() if name != "_outcomes"}
-    assert [slot[0][0] for slot in workspace.predict(json.dumps(unlabelled))] == [2, 3]
+    assert [slot[0][0] for slot in workspace.predict(examples)] == [2, 3]
     with pytest.raises(ValueError, match="slates as dsjson"):
         export_bandit_feedback(log.path)
 
