@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import gapweight
+from fixtures.trials import check
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -42,7 +43,7 @@ def test_requests(page):
         if {"gammas", "rounds", "radius"} & set(document):
             assert gapweight.analyze(**document).curve
         elif "model" in document:
-            assert gapweight.decide(**document).probabilities.sum() == pytest.approx(1)
+            check(200, json.loads(gapweight.decide(**document).model_dump_json()))
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
