@@ -67,7 +67,7 @@ def information_directed(means: Any, normal: bool, rounds: int, batch: int, rng:
 
 @numba.njit
 def _reward(mean: float, normal: bool, rng: Any) -> float:
-    return rng.normal(mean, 1.0) if normal else float(rng.random() < mean)
+    return rng.normal(mean, 1.0) if normal else 1.0 * (rng.random() < mean)
 
 
 @numba.njit

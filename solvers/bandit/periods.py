@@ -1,6 +1,6 @@
 """Arms compared within periods, so that drift and late conversions favour none of them.
 
-Arm a in period j has the mean b_j·λ_a, or b_j + λ_a where the totals differ in sign. With y the
+Arm a in period j has the mean b_j·λ_a, or b_j + λ_a where the values differ in sign. With y the
 totals and μ the fitted totals, the fit solves Σ_j (y - μ) = 0 for each arm and Σ_a (y - μ) = 0
 for each period. Each b_j has a closed form, which leaves a graph Laplacian on the arms. Conjugate
 gradients solve that in passes over the cells, and no K × K matrix is formed.
@@ -58,7 +58,7 @@ def fit(
     pooled = float(sums.sum()) / size
     variance = max(float(squares.sum()) / size - pooled**2, 1e-12 * pooled**2)
     table = _Table(ends, arm, visitors, totals, seen, sums, pooled, variance)
-    ratios = bool(pooled and variance and (totals.min() >= 0 or totals.max() <= 0))
+    ratios = bool(pooled and variance and _has_one_sign(totals, squares))
     means, weights, fitted = (_by_ratios if ratios else _by_differences)(table, deadline)
 
     exposure = _by_arm(arm, weights, arms)
@@ -69,6 +69,15 @@ def fit(
     counts, variances = _count(ends, arm, weights, exposure, hubs), np.zeros(arms)
     _spread(ends, arm, visitors, totals, squares, fitted, seen, exposure, variances)
     return Adjusted(means, counts, variances, len(ends))
+
+
+def _has_one_sign(totals: Floats, squares: Floats) -> bool:
+    """Whether every visitor's value could. Their squares then sum to at most the total's square."""
+    if totals is squares:
+        return True
+    return bool(
+        (totals.min() >= 0 or totals.max() <= 0) and squares.sum() <= 1.01 * totals @ totals
+    )
 
 
 class _Table(NamedTuple):
