@@ -39,20 +39,27 @@ def strongest_attack(model, policies, p, gamma):
     roots, each = [np.sqrt(law) for law in laws], np.arange(states)
     cuts = np.cumsum([root.size for root in roots])[:-1]
 
-    def score(flat, best):
-        parts = (x.reshape(r.shape) for x, r in zip(np.split(flat, cuts), roots, strict=True))
-        start, moves, coins = (abs(x) / np.linalg.norm(x, axis=-1, keepdims=True) for x in parts)
+    def scores(flat, best):
+        parts = zip(np.split(flat, cuts, 1), roots, strict=True)
+        parts = (abs(x).reshape(-1, *root.shape) for x, root in parts)
+        start, moves, coins = (x / np.linalg.norm(x, axis=-1, keepdims=True) for x in parts)
         played = np.concatenate([best[None], policies])
-        value, overlap = np.zeros((len(played), states)), np.ones((len(played), states))
+        value = np.zeros((len(flat), len(played), states))
+        overlap = value + 1
         for h in reversed(range(horizon)):
+            move, coin = (x[:, h][:, each, played[:, h]] for x in (moves, coins))
             at = h, each, played[:, h]
-            value = coins[at][..., 0] ** 2 / horizon + np.einsum(
-                "nst,nt->ns", moves[at] ** 2, value
-            )
-            overlap = np.einsum("nst,nt->ns", moves[at] * roots[1][at], overlap)
-            overlap *= (coins[at] * roots[2][at]).sum(2)
-        value, distance = value @ start**2, 2 - 2 * overlap @ (start * roots[0])
-        return value[0] - p @ (value[1:] + gamma * distance[1:])
+            value = coin[..., 0] ** 2 / horizon + (move**2 * value[:, :, None]).sum(3)
+            overlap = (move * roots[1][at] * overlap[:, :, None]).sum(3)
+            overlap *= (coin * roots[2][at]).sum(3)
+        value = (value * start[:, None] ** 2).sum(2)
+        distance = 2 - 2 * (overlap * start[:, None] * roots[0]).sum(2)
+        return value[:, 0] - (value[:, 1:] + gamma * distance[:, 1:]) @ p
+
+    def loss_and_slope(x, best):
+        steps = 1e-6 * np.eye(len(x))
+        losses = -scores(np.vstack([x, x + steps, x - steps]), best)
+        return losses[0], (losses[1 : len(x) + 1] - losses[len(x) + 1 :]) / 2e-6
 
     found = -np.inf
     for best in estimate.every_policy():
@@ -60,7 +67,7 @@ def strongest_attack(model, policies, p, gamma):
         unplayed = (np.eye(2)[best] > np.eye(2)[policies].max(0)).nonzero()
         generous[unplayed] = 1, 1e-3
         start = np.concatenate([roots[0].ravel(), roots[1].ravel(), generous.ravel()])
-        climb = minimize(lambda x, best=best: -score(x, best), start, options={"maxiter": 20})
+        climb = minimize(loss_and_slope, start, (best,), jac=True, options={"maxiter": 40})
         found = max(found, -climb.fun)
     return found
 
