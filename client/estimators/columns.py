@@ -11,7 +11,7 @@ from xxhash import xxh64_intdigest
 
 from gapweight.client.documents import Document
 from gapweight.client.estimators.base import table
-from gapweight.client.estimators.contexts import Context, Row
+from gapweight.client.estimators.contexts import Context, Row, has_action_rows
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Floats, Ints
 from gapweight.solvers.regression import scaling
@@ -69,7 +69,7 @@ class Columns:
         else:
             return
         if self.dimension not in (None, size):
-            shape = "".join(f"[{length}]" for length in np.shape(context)[:-1])
+            shape = "[K]" if has_action_rows(context) else ""
             message = f"must be {shape}[{self.dimension}] features, not {shape}[{size}]"
             raise InvalidRequest.at(("context",), message, "shape")
 
@@ -116,6 +116,12 @@ class Columns:
         """[n]: which feature each column belongs to, counted from 0."""
         numbers: dict[str | int, int] = {}
         return np.array([numbers.setdefault(name, len(numbers)) for name, _ in self.keys])
+
+    def named(self, row: Row | Floats) -> Row:
+        """The row by name, where it is an array whose positions have names."""
+        if isinstance(row, dict):
+            return row
+        return {str(name): x for (name, _), x in zip(self.keys, row.tolist(), strict=False)}
 
     def state(self) -> Document:
         plain = {name: value for name, value in vars(self).items() if name[0] != "_"}
@@ -168,7 +174,8 @@ class Columns:
         """Returns the columns that changed hands."""
         keys = dict.fromkeys(key for row in (entries[played], *entries) for key in row)
         self.used[[self._places[key] for key in keys if key in self._places]] = self.rounds
-        new, reused = [], []
+        new: list[Key] = []
+        reused = []
         for key in [key for key in keys if key not in self._places]:
             room = self.fixed + self.spare - len(self.keys) - len(new)
             at_once = self._owned[key[0]] < _AT_ONCE and 2 * room > self.spare

@@ -1,50 +1,107 @@
-"""What the contextual estimators share: the two forms of context, and the scale γ."""
+"""What the contextual estimators share: arms or action rows, their columns, and their request."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
-from gapweight.client.estimators.base import Arms, Trial, read_arms, whole
+from gapweight.client.documents import Document
+from gapweight.client.estimators.base import (
+    BuiltIn,
+    CountOrIds,
+    Outcome,
+    Trial,
+    read_arms,
+    table,
+    whole,
+)
+from gapweight.client.estimators.columns import Columns
+from gapweight.client.estimators.contexts import Context, has_action_rows
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Floats
+from gapweight.schemas.fields.ids import Id
+from gapweight.solvers.regression import box
+from gapweight.solvers.regression.rewards import Rewards
 
 
-class Layout:
-    """Given `arms`, a context is [d] and each arm has a model of its own.
+class Contextual(BuiltIn):
+    """Given `arms`, a context is one row of features, and each arm has a model of its own.
 
-    Without, a context is [K][d], a row of features for each action, and one model serves them all.
+    Without, a context has a row for each action, and one model serves them all.
     """
 
-    def __init__(self, arms: Arms | None, dimension: int) -> None:
-        self.dimension = whole("dimension", dimension)
-        self.by_arm = arms is not None
-        self.models, self.ids = (1, None) if arms is None else read_arms(arms)
-        arms = self.ids or self.models if self.by_arm else None
-        self.settings = {"arms": arms, "dimension": self.dimension}
+    takes_names: ClassVar = True
+    learned: ClassVar[tuple[str, ...]] = ("arms", "counts")
+    version: ClassVar = 2
 
-    def rows(self, context: Floats | None) -> Floats:
-        """The context as [1][d] or [K][d]."""
-        if context is None or context.shape[not self.by_arm :] != (self.dimension,):
-            wanted = (
-                f"[{self.dimension}] features"
-                if self.by_arm
-                else f"[K][{self.dimension}], a row of features for each action"
-            )
-            found = "absent" if context is None else "".join(f"[{n}]" for n in context.shape)
+    def __init__(self, arms: CountOrIds | None, dimension: int | None) -> None:
+        models, ids = (1, None) if arms is None else read_arms(arms)
+        self.arms: int | list[Id] | None = None if arms is None else ids or models
+        dimension = None if dimension is None else whole("dimension", dimension)
+        self.settings = {"arms": self.arms, "dimension": dimension}
+        # A linear model's tables grow with the square of its columns.
+        self.columns = Columns(dimension, min(max(math.isqrt(10**6 // models), 16), 512))
+        self.rewards, self.counts = Rewards(), table(models)
+        """`counts` are the rewards of each model."""
+
+    @property
+    def seen(self) -> int:
+        """How many rewards it has learned from."""
+        return self.rewards.seen
+
+    @property
+    def size(self) -> int:
+        """How many models it has."""
+        return len(self.counts)
+
+    def read(self, trial: Trial, feedback: Any) -> Outcome:
+        self._formed(trial.context)
+        return super().read(trial, feedback)
+
+    def add_arm(self, id: Id) -> None:
+        self.arms = [*self.arms, id] if isinstance(self.arms, list) else self.size + 1
+        self.counts = np.append(self.counts, 0.0)
+
+    def state(self) -> Document:
+        parts = {"columns": self.columns.state(), "rewards": vars(self.rewards).copy()}
+        return super().state() | parts
+
+    def restore(self, state: Document) -> None:
+        if state.get("version", 1) < self.version:
+            state = self.upgrade(state)
+        super().restore(state)
+        self._resume(state)
+
+    def _resume(self, state: Document) -> None:
+        """Restore the parts that are more than attributes, from a state of today's version."""
+        self.columns.restore(state["columns"])
+        self.rewards = Rewards(**state["rewards"])
+
+    def _formed(self, context: Context | None) -> Context:
+        """The context, which must be one row or several, as `arms` says."""
+        if context is None or has_action_rows(context) != (self.arms is None):
+            size = f"[{self.settings['dimension'] or 'd'}]"
+            wanted = f"{size} features" if self.arms else f"[K]{size}, a row for each action"
+            found = "absent" if context is None else "one row"
+            if has_action_rows(context):
+                found = "a row for each action, which needs an estimator without `arms`"
             raise InvalidRequest.at(("context",), f"must be {wanted}, not {found}", "shape")
-        return np.atleast_2d(context)
+        return context
 
-    def played(self, trial: Trial) -> tuple[int, Floats]:
-        """The model that the trial informs, and the [d] features that it saw."""
-        rows = self.rows(trial.context)
-        return (trial.index, rows[0]) if self.by_arm else (0, rows[trial.index])
+    def _played(self, trial: Trial) -> tuple[int, int]:
+        """The model that the trial informs, and the row of its context that this model saw."""
+        return (0, trial.index) if self.arms is None else (trial.index, 0)
 
+    def _bandit(self, means: Floats) -> Document:
+        ids = self.arms if isinstance(self.arms, list) else None
+        return {"kind": "bandit", "ids": ids, "means": means}
 
-def noise(squared_error: float, seen: int) -> float:
-    """The rewards' deviation around the predictions. Any unit will do until they differ at all."""
-    return math.sqrt(squared_error / seen) if squared_error > 1e-150 else 1.0
-
-
-def scale(arms: int, seen: int, deviation: float) -> float:
-    """√(K·t)/σ, which balances the K/γ that a round explores against γ·Est."""
-    return math.sqrt(arms * (seen + 1)) / deviation
+    def _boxed(self, prediction: Floats, deviation: float) -> Document:
+        """The request for a prediction [3][K] of `solvers.regression.box`."""
+        ends, rewards = np.empty_like(prediction), self.rewards
+        gamma, reserve = box.fill_box(
+            prediction, deviation, self.counts, rewards.rate(), rewards.often_repeat(), ends
+        )
+        model = self._bandit(ends[0])
+        model["lower"], model["upper"], model["reserve"] = ends[1], ends[2], reserve
+        return {"model": model, "gamma": gamma}

@@ -92,3 +92,10 @@ def standardise(rows: Floats, scaling: Floats) -> Floats:
             clipped = min(max(x, scaling[LOW, j]), scaling[HIGH, j])
             z[k, 1 + j] = (clipped - scaling[CENTRE, j]) * scaling[STRETCH, j] if known else 0.0
     return z
+
+
+def is_wild(rows: Floats, scaling: Floats) -> Bools:
+    """[N]: whether a row has a value some twenty cores beyond a fence."""
+    margin = np.where(scaling[STRETCH] > 0, 3 * (scaling[HIGH] - scaling[LOW]), np.inf)
+    wild: Bools = ((rows < scaling[LOW] - margin) | (rows > scaling[HIGH] + margin)).any(1)
+    return wild

@@ -6,13 +6,14 @@ from gapweight.client import (
     Learner,
     Trial,
 )
+from gapweight.client.estimators.contexts import read_context
 from gapweight.client.simulation.run import play
 
 CLASS = np.array([[0.9, 0.2], [0.2, 0.9], [0.5, 0.6]])
 
 
 def teach(estimator, arm, feedback, context=None, p=(0.5, 0.5)):
-    trial = Trial(None if context is None else np.array(context, float), arm, np.array(p))
+    trial = Trial(read_context(context), arm, np.array(p))
     estimator.observe(trial, estimator.read(trial, feedback))
 
 

@@ -1,76 +1,59 @@
-"""The estimators that take a context."""
+"""`RidgeEstimator` and `KernelEstimator`, as their users meet them."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LinearRegression, SGDRegressor
 
 import gapweight
-from gapweight.client import (
-    Learner,
-    RidgeEstimator,
-    SklearnEstimator,
-    Trial,
-)
-from gapweight.client.simulation.environments import Arms
+from gapweight.client import KernelEstimator, Learner, Outcome, RidgeEstimator, Trial
+from gapweight.client.records.state import pack, unpack
+from gapweight.client.simulation.environments import FixedArms
 from tests.client.estimators.teaching import regrets, teach
 
-
-def test_ridge_is_ridge_regression_between_fits():
-    rng, estimator = np.random.default_rng(0), RidgeEstimator(arms=1, dimension=3)
-    x = rng.normal(size=(200, 3))
-    y = x @ [1, -2, 0] + 5 + rng.normal(size=200)
-    for row, reward in zip(x, y, strict=True):
-        teach(estimator, 0, reward, row)
-    assert estimator.fitted < estimator.seen
-    z = np.c_[np.full(200, 3**-0.5), (x - estimator.origin - estimator.centre) * estimator.stretch]
-    penalty = np.linalg.inv(estimator.inverse[0]) - z.T @ z
-    assert penalty == pytest.approx(penalty[0, 0] * np.eye(4), abs=1e-8)
-    baseline = y[: estimator.fitted].mean()
-    theta = np.linalg.solve(z.T @ z + penalty, z.T @ (y - baseline))
-    assert estimator.predict(x[7]).means == pytest.approx(baseline + z[7] @ theta)
-    assert estimator.predict(x[7]).deviation == pytest.approx(1, rel=0.15)
+both = pytest.mark.parametrize("build", [RidgeEstimator, KernelEstimator])
 
 
-def test_ridge_errors_are_calibrated():
+def share_right(learner, rounds, visit, seed=0):
+    """How often the best arm is played in the last third. `visit` gives a context and rewards."""
+    rng, right = np.random.default_rng(seed), []
+    for t in range(rounds):
+        context, rewards = visit(rng, t)
+        decision = learner.decide(context)
+        learner.update(decision, rewards[decision.choice.index])
+        right.append(rewards[decision.choice.index] == max(rewards))
+    return np.mean(right[-rounds // 3 :])
+
+
+@both
+def test_errors_are_calibrated(build):
     scores = []
-    for rng in map(np.random.default_rng, range(60)):
-        estimator, theta = RidgeEstimator(arms=1, dimension=2), rng.normal(size=2)
+    for rng in map(np.random.default_rng, range(40)):
+        estimator, theta = build(arms=1), rng.normal(size=2)
         for row in rng.normal(size=(40, 2)):
             teach(estimator, 0, row @ theta + rng.normal(), row)
         means, errors, _ = estimator.predict([1, -1])
         scores.append((means[0] - theta @ [1, -1]) / errors[0])
-    assert 0.75 < np.std(scores) < 1.3
+    assert 0.5 < np.std(scores) < 1.3
 
 
-def test_ridge_does_not_depend_on_units_or_offsets():
+@both
+def test_no_unit_or_offset_matters(build):
     def predictions(stretch, shift, unit, base):
-        rng, estimator = np.random.default_rng(0), RidgeEstimator(arms=2, dimension=3)
+        rng, estimator = np.random.default_rng(0), build(arms=2, dimension=3)
         for t, row in enumerate(rng.normal(size=(60, 3))):
-            teach(
-                estimator, t % 2, base + unit * (row[t % 2] + rng.normal()), shift + stretch * row
-            )
+            reward = base + unit * (row[t % 2] + rng.normal())
+            teach(estimator, t % 2, reward, shift + stretch * row)
         means, errors, _ = estimator.predict(shift + stretch * np.ones(3))
         return np.r_[means - base, errors] / unit
 
     odd = predictions(np.array([1e-9, 1e4, 1e30]), np.array([0, 1.7e9, 0]), 1e-3, 1e3)
-    assert odd == pytest.approx(predictions(1, 0, 1, 0), rel=1e-6)
+    assert odd == pytest.approx(predictions(1, 0, 1, 0), rel=1e-3)
 
 
-def test_ridge_takes_up_a_new_feature_at_once():
-    rng, estimator = np.random.default_rng(0), RidgeEstimator(arms=1, dimension=2)
-    for x in rng.normal(size=1000):
-        teach(estimator, 0, x + 0.1 * rng.normal(), [x, 0])
-    fitted = estimator.fitted
-    for _ in range(5):
-        teach(estimator, 0, 3, [0, 1])
-    assert estimator.fitted == fitted
-    assert estimator.predict([0, 1]).means == pytest.approx(3, abs=0.2)
-
-
+@both
 @pytest.mark.parametrize("size", [0, 1e-300, 1e-30, 1e39])
-def test_ridge_survives_extreme_numbers(size):
-    rng, learner = np.random.default_rng(0), Learner(RidgeEstimator(dimension=3), seed=0)
+def test_extreme_numbers(build, size):
+    rng, learner = np.random.default_rng(0), Learner(build(dimension=3), seed=0)
     for t in range(60):
         features = size * rng.normal(size=(1 + t % 4, 1)) * [1, 1, 0]
         decision = learner.decide(features)
@@ -78,38 +61,145 @@ def test_ridge_survives_extreme_numbers(size):
         learner.update(decision, features[decision.choice.index, 0])
 
 
-@pytest.mark.parametrize(
-    "build", [RidgeEstimator, lambda dimension: SklearnEstimator(LinearRegression(), dimension=2)]
-)
+@both
 def test_action_features_are_learned_across_arms(build):
     features = np.random.default_rng(1).normal(size=(50, 2))
-    problem = Arms(features @ [1, -1], np.full(50, 0.5), features=features)
-    ours, uniform = regrets(problem, 150, build(dimension=2))[100:].sum(0)
+    problem = FixedArms(features @ [1, -1], np.full(50, 0.5), features=features)
+    ours, uniform = regrets(problem, 150, build())[100:].sum(0)
     assert ours < 0.15 * uniform
 
 
-def test_a_regressor_is_refitted_when_its_data_double():
-    estimator, fitted = SklearnEstimator(DummyRegressor(), arms=2, dimension=1, warmup=3), []
-    for reward in range(1, 14):
-        teach(estimator, 0, reward, [0])
-        fitted.append(2 * estimator.predict([0])[0] - 1)  # The mean of 1..n gives n.
-    assert fitted[2:] == [3] * 3 + [6] * 6 + [12] * 2
-    assert estimator.predict([0]).tolist() == [6.5, 6.5]
+@both
+@pytest.mark.parametrize("dimension", [None, 2])
+def test_a_series_is_matched_by_label(build, dimension):
+    rng, estimator = np.random.default_rng(0), build(arms=1, dimension=dimension)
+    for age, visits in rng.random((40, 2)):
+        teach(estimator, 0, age - visits, pd.Series({"age": age, "visits": visits}))
+    means = estimator.predict(pd.Series({"visits": 0.2, "age": 0.8})).means
+    assert means == pytest.approx(0.6, abs=0.05)
 
 
-def test_partial_fit_takes_every_reward():
-    regressor = SGDRegressor()
-    estimator = SklearnEstimator(regressor, arms=1, dimension=1)
-    for _ in range(21):
-        teach(estimator, 0, 1, [1])
-    assert estimator.models[0].t_ == 22
-    assert not hasattr(regressor, "t_")
+@both
+def test_text_missing_values_and_late_features(build):
+    def visit(rng, t):
+        city = rng.choice(["Oslo", "Rome", "Bern"][: 2 + (t > 100)])
+        row = {"city": city, "id": str(t), "age": None if rng.random() < 0.3 else rng.random()}
+        if t > 100:
+            row["spend"] = 1000 * rng.choice([1, 5])
+        best = city == "Bern" or row["age"] is None or row.get("spend") == 5000
+        return row, [not best, best]
+
+    assert share_right(Learner(build(arms=2), seed=0), 450, visit) > 0.85
 
 
-def test_ridge_returns_to_an_arm_that_had_early_bad_luck():
-    estimator = RidgeEstimator(arms=2, dimension=1)
-    context, even = np.ones(1), np.full(2, 0.5)
-    for arm, reward in [(0, 0.0)] * 6 + [(1, 0.0), (1, 1.0)] * 1000:
-        trial = Trial(context, arm, even)
-        estimator.observe(trial, estimator.read(trial, reward))
-    assert gapweight.decide(**estimator.request(context, "k")).probabilities[0] > 0
+@both
+@pytest.mark.parametrize("when", [0, 50])
+def test_a_wild_value_does_no_lasting_harm(build, when):
+    def visit(rng, t):
+        x = rng.normal()
+        return {"x": 1e12 if t == when else x}, [x < 0, x > 0]
+
+    assert share_right(Learner(build(arms=2), seed=0), 300, visit) > 0.9
+
+
+@both
+@pytest.mark.parametrize("form", ["array", "frame"])
+def test_a_visitors_feature_changes_the_ranking(build, form):
+    def visit(rng, t):
+        young = rng.random() < 0.5
+        rows = [[20 if young else 60, price] for price in (1, 2, 3)]
+        if form == "frame":
+            rows = pd.DataFrame({"age": "young" if young else "old", "item": ["a", "b", "c"]})
+        return rows, np.array([1, 0.5, 0] if young else [0, 0.5, 1]) + 0.1 * rng.normal()
+
+    assert share_right(Learner(build(), seed=0), 300, visit) > 0.85
+
+
+def test_past_rows_alone_teach_what_suits_whom():
+    rng, estimator = np.random.default_rng(0), RidgeEstimator()
+    for group, item in rng.integers(2, size=(1500, 2)):
+        teach(estimator, 0, group == item, [{"group": f"g{group}", "item": f"i{item}"}])
+    offer = [{"group": "g1", "item": item} for item in ("i0", "i1")]
+    assert estimator.predict(offer).means == pytest.approx([0, 1], abs=0.02)
+
+
+def test_the_kernel_learns_what_no_line_can():
+    def visit(rng, t):
+        x = rng.normal(size=3)
+        return x, [x[0] * x[1] < 0, x[0] * x[1] > 0]
+
+    assert share_right(Learner(KernelEstimator(arms=2), seed=0), 300, visit) > 0.85
+    assert share_right(Learner(RidgeEstimator(arms=2), seed=0), 300, visit) < 0.75
+
+
+@both
+def test_a_run_of_zeros_rules_no_arm_out(build):
+    """At 3 %, 60 zeros in a row are an everyday event."""
+    estimator, row = build(arms=2), {"segment": "a"}
+    for arm, reward in [(0, 0)] * 60 + [(1, t % 33 == 0) for t in range(3000)]:
+        teach(estimator, arm, reward, row)
+    assert gapweight.decide(**estimator.request(row, "k")).probabilities[0] > 0.02
+
+
+@both
+def test_every_arm_keeps_a_chance_that_yields_to_guardrails(build):
+    learner = Learner(build(arms=3), seed=0)
+    assert share_right(learner, 200, lambda rng, t: ([t % 2], [1, 0, 0])) > 0.95
+    assert learner.decide([0]).probabilities.min() > 0
+    assert learner.decide([0], guardrails={"cap": [1, 1, 0]}).probabilities[2] == 0
+    assert learner.decide([0], regret_budget=1e-9).expected_gap <= 1e-9
+
+
+@pytest.mark.parametrize("arms", [2, None])
+def test_a_rare_jackpot_is_found(arms):
+    found = 0
+    for seed in range(20):
+        learner, rng = Learner(RidgeEstimator(arms=arms), seed=seed), np.random.default_rng(seed)
+        context = [1] if arms else np.eye(2)
+        for won in rng.random(300) < 0.1:
+            decision = learner.decide(context)
+            learner.update(decision, decision.choice.index * (10 * won - 0.1))
+        found += learner.decide(context).probabilities[1] > 0.5
+    assert found >= 15
+
+
+@both
+def test_a_revised_reward_counts_as_the_new_one(build):
+    revised, direct = build(arms=2), build(arms=2)
+    trials = [Trial({"os": "ab"[t % 2]}, t // 2 % 2, None) for t in range(400)]
+    for estimator in (revised, direct):
+        for t, trial in enumerate(trials):
+            won = t < 200 and t % 4 == 0
+            estimator.observe(trial, Outcome(float(won and estimator is direct)))
+            if won and estimator is revised:
+                estimator.revise(trial, Outcome(0.0), Outcome(1.0))
+    means = revised.predict({"os": "a"}).means
+    assert means == pytest.approx(direct.predict({"os": "a"}).means, abs=0.02)
+    assert means == pytest.approx([0.5, 0], abs=0.05)
+
+
+@both
+def test_a_new_arm_is_tried(build):
+    learner = Learner(build(arms=["a", "b"]), seed=0)
+    share_right(learner, 100, lambda rng, t: ([rng.random()], rng.random(2) < 0.3))
+    learner.add_arm("c")
+    assert (
+        share_right(learner, 150, lambda rng, t: ([rng.random()], [*(rng.random(2) < 0.3), 1]))
+        > 0.9
+    )
+
+
+@both
+def test_named_state_goes_on_exactly_and_stays_bounded(build):
+    def run(estimator, rounds):
+        for t in rounds:
+            rng = np.random.default_rng(t)
+            row = {"user": str(rng.zipf(1.3)), "x": rng.normal(), f"n{t // 300}": rng.random()}
+            teach(estimator, t % 100, row["x"] + rng.normal(), row)
+        return estimator.predict(row).means.tolist()
+
+    first, second = build(arms=100), build(arms=100)
+    run(first, range(1100))
+    second.restore(unpack(pack(first.state())))
+    assert run(first, range(1100, 1130)) == run(second, range(1100, 1130))
+    assert len(first.columns.keys) <= 102

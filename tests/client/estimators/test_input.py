@@ -1,13 +1,11 @@
 """What the estimators refuse."""
 
 import pytest
-from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from gapweight.client import (
     CountEstimator,
     Learner,
     RidgeEstimator,
-    SklearnEstimator,
     TabularEstimator,
     VovkEstimator,
 )
@@ -24,8 +22,6 @@ from tests.client.estimators.teaching import CLASS, teach
         (lambda: Learner(CountEstimator(2)).decide([1.0]), "context"),
         (lambda: RidgeEstimator(arms=2, dimension=1.5), "dimension"),
         (lambda: RidgeEstimator(arms=2, dimension=10**10), "limit"),
-        (lambda: SklearnEstimator(LogisticRegression(), dimension=1), "classifier"),
-        (lambda: SklearnEstimator(LinearRegression, dimension=1), "regressor"),
         (lambda: TabularEstimator(10**6, 2, 2), "limit"),
         (lambda: TabularEstimator(2, 2, 2, reward_range=(1, 1)), "reward_range"),
         (lambda: TabularEstimator(2, 2, 2, terminal=[2]), "terminal"),
