@@ -1,80 +1,44 @@
 """Classification as a contextual bandit: one shuffled pass, and a reward of 1 for the right label.
 
-Regret is the number of wrong labels. Gapweight gets the raw features. Vowpal Wabbit runs on raw
-and on standardised features, with costs of 0/1 and of -1/0, and is credited with its best of the
-four on each data set.
+Regret is the number of wrong labels. Gapweight gets the raw rows, by name. Vowpal Wabbit runs on
+raw and on standardised numbers, with costs of 0/1 and of -1/0, and with its default γ and a hundred
+times that. It is credited with its best of the eight on each data set.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
-from sklearn import datasets
-from sklearn.preprocessing import scale
 from vowpalwabbit import Workspace
 
-import gapweight
+from benchmarks.regret.policies import ON_OUR_MODEL, Policy, learning
 from benchmarks.regret.report import OURS, Result, Target, report
-from gapweight.client import Learner, Outcome, RidgeEstimator, Trial
-from gapweight.client.estimators.ridge import WIDTH
-from gapweight.schemas.fields.arrays import Floats, Ints
+from benchmarks.regret.tables import Run, reported, shuffled
+from gapweight.client import KernelEstimator, RidgeEstimator
 
-VOWPAL_WABBIT = "Vowpal Wabbit `--squarecb`"
+VOWPAL_WABBIT = "Vowpal Wabbit"
 FIRST_SEED = 10_000
-DATA = {
-    "Digits": (datasets.load_digits, 20),
-    "Wine": (datasets.load_wine, 100),
-    "Breast cancer": (datasets.load_breast_cancer, 100),
-}
 
-Method = Callable[[Floats, Ints, int], int]
-"""From features [T][d], labels [T] and a seed to the number of mistakes."""
+Method = Callable[[Run, int], int]
+"""From a pass and a seed to the number of mistakes."""
 
 
-def ours(features: Floats, labels: Ints, seed: int) -> int:
-    learner = Learner(_ridge(features, labels), seed=seed)
-    mistakes = 0
-    for context, label in zip(features, labels.tolist(), strict=True):
-        decision = learner.decide(context)
-        learner.update(decision, decision.choice.index == label)
-        mistakes += decision.choice.index != label
-    return mistakes
-
-
-def squarecb(ridge: RidgeEstimator, context: Floats, key: str) -> int:
-    """With Vowpal Wabbit's default schedule, γ = 10·√t."""
-    model = {"kind": "bandit", "means": ridge.predict(context).means}
-    gamma = 10 * math.sqrt(ridge.seen + 1)
-    return gapweight.decide(model, gamma=gamma, strategy="squarecb", key=key).choice.index
-
-
-def linucb(ridge: RidgeEstimator, context: Floats, key: str) -> int:
-    """The highest upper end. It does better without our extra reach for neglected arms."""
-    means, errors, _ = ridge.predict(context)
-    return int(np.argmax(means + WIDTH * math.sqrt(math.log(ridge.seen + 3)) * errors))
-
-
-def on_our_regressor(choose: Callable[[RidgeEstimator, Floats, str], int]) -> Method:
-    def method(features: Floats, labels: Ints, seed: int) -> int:
-        ridge, mistakes = _ridge(features, labels), 0
-        for t, (context, label) in enumerate(zip(features, labels.tolist(), strict=True)):
-            arm = choose(ridge, context, f"{seed}/{t}")
-            ridge.observe(Trial(context, arm, np.empty(0)), Outcome(float(arm == label)))
-            mistakes += arm != label
+def ours(estimator: type, policy: Policy = learning) -> Method:
+    def method(run: Run, seed: int) -> int:
+        play, mistakes = policy(estimator(arms=run.arms), seed), 0
+        for context, label in zip(run.contexts(), run.labels, strict=True):
+            mistakes += play(context, np.arange(run.arms) == label) != label
         return mistakes
 
     return method
 
 
-def vowpal_wabbit(flags: str, standardise: bool, cost_of_right: int) -> Method:
-    def method(features: Floats, labels: Ints, seed: int) -> int:
-        workspace = Workspace(f"--cb_explore_adf --squarecb -q sa --quiet {flags}")
-        rng, mistakes = np.random.default_rng(seed), 0
-        arms = [f"|a arm{arm}" for arm in range(labels.max() + 1)]
-        rows = (scale(features) if standardise else features).tolist()
-        for row, label in zip(rows, labels.tolist(), strict=True):
-            shared = " ".join(f"{j}:{value:.6g}" for j, value in enumerate(row) if value)
+def vowpal_wabbit(standardise: bool, cost_of_right: int, gamma_scale: int) -> Method:
+    def method(run: Run, seed: int) -> int:
+        flags = f"--cb_explore_adf --squarecb --gamma_scale {gamma_scale} -q sa --quiet"
+        workspace, rng, mistakes = Workspace(flags), np.random.default_rng(seed), 0
+        arms = [f"|a arm{arm}" for arm in range(run.arms)]
+        for shared, label in zip(_lines(run, standardise), run.labels, strict=True):
             lines = [f"shared |s {shared}", *arms]
             p = np.array(workspace.predict(lines))
             arm = int(p.cumsum().searchsorted(rng.random() * p.sum()))
@@ -87,36 +51,39 @@ def vowpal_wabbit(flags: str, standardise: bool, cost_of_right: int) -> Method:
     return method
 
 
+def _lines(run: Run, standardise: bool) -> list[str]:
+    frame = run.frame.copy()
+    if standardise:
+        numbers = frame.select_dtypes("number")
+        frame[numbers.columns] = (numbers - numbers.mean()) / numbers.std().replace(0, 1)
+    return [
+        " ".join(
+            f"c{j}={value.encode().hex()}" if isinstance(value, str) else f"c{j}:{value:.6g}"
+            for j, value in enumerate(row)
+            if value and value == value
+        )
+        for row in frame.itertuples(index=False)
+    ]
+
+
+def regrets(name: str, method: Method) -> list[int]:
+    """Two passes, or more of a small set: about 2,000 rounds in all."""
+    runs = max(2, 2000 // len(shuffled(name, 0).labels))
+    return [method(shuffled(name, seed), seed) for seed in range(FIRST_SEED, FIRST_SEED + runs)]
+
+
+def best_vowpal_wabbit(name: str) -> list[int]:
+    setups = product((False, True), (0, -1), (10, 1000))
+    return min((regrets(name, vowpal_wabbit(*setup)) for setup in setups), key=sum)
+
+
 def results() -> Iterator[Result]:
-    for name, (load, runs) in DATA.items():
-        yield _result(name, *load(return_X_y=True), runs)
-
-
-def _result(name: str, features: Floats, labels: Ints, runs: int) -> Result:
-    def regrets(method: Method) -> list[int]:
-        seeds = range(FIRST_SEED, FIRST_SEED + runs)
-        orders = {seed: np.random.default_rng([seed, 1]).permutation(len(labels)) for seed in seeds}
-        return [method(features[order], labels[order], seed) for seed, order in orders.items()]
-
-    def best_setup(flags: str) -> list[int]:
-        setups = product((False, True), (0, -1))
-        return min((regrets(vowpal_wabbit(flags, *setup)) for setup in setups), key=sum)
-
-    return Result(
-        name,
-        {
-            OURS: regrets(ours),
-            VOWPAL_WABBIT: best_setup(""),
-            "The same with `--gamma_scale 1000`": best_setup("--gamma_scale 1000"),
-            "SquareCB on our regressor": regrets(on_our_regressor(squarecb)),
-            "LinUCB on our regressor": regrets(on_our_regressor(linucb)),
-        },
-    )
-
-
-def _ridge(features: Floats, labels: Ints) -> RidgeEstimator:
-    return RidgeEstimator(arms=int(labels.max()) + 1, dimension=features.shape[1])
+    methods = {OURS: ours(KernelEstimator), "`RidgeEstimator`": ours(RidgeEstimator)}
+    methods |= {name: ours(KernelEstimator, policy) for name, policy in ON_OUR_MODEL.items()}
+    for name in reported():
+        own = {title: regrets(name, method) for title, method in methods.items()}
+        yield Result(name, {VOWPAL_WABBIT: best_vowpal_wabbit(name)} | own)
 
 
 def main() -> None:
-    report("Contextual bandits", results(), [Target(VOWPAL_WABBIT, 0.75)])
+    report("Classification, with `KernelEstimator`", results(), [Target(VOWPAL_WABBIT, 0.5)])
