@@ -58,8 +58,8 @@ def fits_return_range(model: MDPModel, mdp: MDP, deadline: Deadline) -> bool:
     moves, payments = model.moves, None
     if isinstance(moves, SparseTransitions) and moves.reward is not None:
         row, kept = _entry_rows(moves, mdp.available)
-        order = np.flatnonzero(kept & (moves.weights > 0))
-        order = order[np.argsort(row[order], kind="stable")]
+        order = transitions.sorted_by(row, len(mdp.starts), np.arange(len(row)))
+        order = order[(kept & (moves.weights > 0))[order]]
         starts = row[order].searchsorted(np.arange(len(mdp.starts)))
         nexts = moves.next[order].astype(np.uint32)
         payments = returns.Payments(starts, nexts, moves.reward[order])

@@ -111,9 +111,8 @@ class TabularMDP(MDPModel, _Counted):
         moves = self.transitions if self.counts is None else self.counts
         if moves is None or (self.transitions is not None and self.counts is not None):
             message = "send `transitions` or `counts`, but not both"
-            raise InvalidRequest.at(
-                ("transitions",), message, "missing" if moves is None else "value_error"
-            )
+            fault = "missing" if moves is None else "value_error"
+            raise InvalidRequest.at(("transitions",), message, fault)
         return moves
 
     @property
@@ -156,9 +155,8 @@ class TabularMDP(MDPModel, _Counted):
         step, limited = self._step_estimated(), self.cost_limit is not None
         parts = [loading, costs.cover(sizes, step)]
         if self.counts is not None:
-            parts.append(
-                costs.loading(sizes._replace(entries=int(step.entries * sizes.layers)), False)
-            )
+            estimated = sizes._replace(entries=int(step.entries * sizes.layers))
+            parts.append(costs.loading(estimated, dense=False))
         if self.solver(query) == "lp":
             held = self._reachable() or Extent(*(sizes.horizon * each for each in step))
             parts += costs.statement(sizes, step), costs.programs(sizes, held, limited)
@@ -252,9 +250,8 @@ class TabularMDP(MDPModel, _Counted):
         ends = self.reward_range
         if ends is None or len(ends) != 2 or not ends[1] - ends[0] >= 1 / MAGNITUDE:
             message = "must be [least, most] that one step can pay, with the least below the most"
-            raise InvalidRequest.at(
-                ("reward_range",), message, "missing" if ends is None else "value_error"
-            )
+            fault = "missing" if ends is None else "value_error"
+            raise InvalidRequest.at(("reward_range",), message, fault)
         sizes = self.sizes
         shapes = [sizes[1:3], sizes[:3]] if sizes.layers == sizes.horizon else [sizes[1:3]]
         for name in ("rewards", "variances"):

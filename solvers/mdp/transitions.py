@@ -26,7 +26,7 @@ def from_dense(table: Floats, read: Bools, entries: int) -> CompressedRows:
 
 def from_entries(row: Ints, state: Ints, chance: Floats, rows: int, states: int) -> CompressedRows:
     """The sum of entries that each give a row, a next state and a chance."""
-    order = _sorted_by(row, rows, _sorted_by(state, states, np.arange(len(row))))
+    order = sorted_by(row, rows, sorted_by(state, states, np.arange(len(row))))
     return _trimmed(_merge(row, state, chance, order, rows))
 
 
@@ -82,7 +82,7 @@ def _compress(table: Floats, read: Bools, entries: int) -> tuple[Ints, States, F
 
 
 @kernel
-def _sorted_by(keys: Ints, size: int, order: Ints) -> Ints:
+def sorted_by(keys: Ints, size: int, order: Ints) -> Ints:
     """A stable counting sort of `order`, the positions of `keys`, which are below `size`."""
     places, result = np.zeros(size + 1, np.int64), np.empty(len(order), np.int64)
     for key in keys:

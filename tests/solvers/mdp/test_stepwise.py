@@ -107,6 +107,8 @@ def test_few_observations_give_no_certainty():
     assert one_state([2 / 3, 0.1], [3, 1000]).min() > 0
     assert one_state([0.1, 0.104, 0.098], [500] * 3).min() > 0.1
     assert one_state([0.5, 0.4], [1e6, 5], variances=[[0, 0]])[1] > 0
+    lottery = {"variances": [[0, 0]], "reward_range": [-0.1, 10]}  # It wins one time in ten.
+    assert one_state([0, -0.1], [1000, 20], **lottery)[1] > 0.1
 
 
 @pytest.mark.parametrize("strategy", ["stepwise", "pc_igw"])
