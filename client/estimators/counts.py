@@ -117,7 +117,7 @@ class CountEstimator(BuiltIn):
         """Version 1 pooled all its rewards, which become one period. Its pending ones join that."""
         counts = state["counts"]
         cells = np.stack([0 * counts, counts, state["sums"], state["squares"]])[:, None, None]
-        periods = {"cells": cells, "starts": [0], "ends": [0], "now": 0, "closes": 1}
+        periods = {"cells": cells, "starts": [0], "ends": [0], "clock": [0, 1, 1]}
         amounts = 0 if state["binary"] else int(counts.sum())
         return state | {"arms": state["settings"]["arms"], "amounts": amounts, "periods": periods}
 

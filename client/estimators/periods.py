@@ -13,10 +13,10 @@ WAITING, ANSWERED, TOTAL, SPREAD = range(4)
 
 FIRST = 60
 """A period lasts at least this many decisions for each arm."""
-GROWTH = 0.2
-"""It lasts at least this share of all the decisions before it, unless the split jumps."""
+SHORTEST, LONGEST = 0.05, 0.5
+"""It lasts between these shares of all the decisions before it."""
 JUMP = 0.3
-"""The total variation between two decisions' splits that counts as a jump."""
+"""It ends early once the split is this far, in total variation, from what it has served so far."""
 MOST_CELLS = 160
 FEWEST_PERIODS, MOST_PERIODS = 4, 24
 PER_HALF_LIFE = 3
@@ -37,7 +37,8 @@ class Periods:
         self.starts: list[int] = []
         self.ends: list[int] = []
         """When each last took a visitor, as a number of decisions."""
-        self.now, self.closes = 0, 0
+        self.now, self.may_close, self.closes = 0, 0, 0
+        """Decisions so far, and the rounds at which the last period may end, and must."""
 
     def cell(self, trial: Trial) -> Floats | None:
         """[4]: a view of where the trial was counted, unless that has been forgotten."""
@@ -52,9 +53,9 @@ class Periods:
         self.now = max(self.now, trial.round + 1)
         if trial.slot >= (slots := self.cells.shape[2]):
             self._widen(2, trial.slot + 1 - slots)
-        if trial.round >= self.closes:
+        if trial.round >= self.closes or (trial.round >= self.may_close and self._has_jumped(trial)):
             self._begin(trial.round)
-            self.closes = trial.round + self._length()
+            self.may_close, self.closes = (trial.round + self._length(x) for x in (SHORTEST, LONGEST))
         elif trial.round < 0 and trial.round not in self.starts:
             self._begin(trial.round)
         if (cell := self.cell(trial)) is not None:
@@ -73,14 +74,22 @@ class Periods:
 
     def state(self) -> Document:
         lists = {"starts": list(self.starts), "ends": list(self.ends)}
-        return {"cells": self.cells.copy(), "now": self.now, "closes": self.closes} | lists
+        return {"cells": self.cells.copy(), "clock": [self.now, self.may_close, self.closes]} | lists
 
     def restore(self, state: Document) -> None:
-        self.cells, self.now, self.closes = state["cells"].copy(), state["now"], state["closes"]
+        self.cells, (self.now, self.may_close, self.closes) = state["cells"].copy(), state["clock"]
         self.starts, self.ends = list(state["starts"]), list(state["ends"])
 
-    def _length(self) -> int:
-        length = max(FIRST * self.cells.shape[3], GROWTH * self.now)
+    def _has_jumped(self, trial: Trial) -> bool:
+        """Looking at every 16th decision is enough, and costs less."""
+        if trial.slot or trial.round % 16 or np.shape(trial.probabilities) != self.cells.shape[3:]:
+            return False
+        served = self.cells[WAITING, -1, 0] + self.cells[ANSWERED, -1, 0]
+        apart = np.abs(served - served.sum() * trial.probabilities).sum() / 2
+        return bool(apart > JUMP * served.sum())
+
+    def _length(self, share: float) -> int:
+        length = max(FIRST * self.cells.shape[3], share * self.now)
         return int(min(length, (self._half_life or np.inf) / PER_HALF_LIFE)) + 1
 
     def _widen(self, axis: int, more: int) -> None:

@@ -61,7 +61,7 @@ def test_a_half_life_follows_arms_that_change_places():
 def test_the_table_stays_small_and_adds_up(half_life, monkeypatch):
     """Late rewards, revisions and history, across many periods that merge or are dropped."""
     monkeypatch.setattr(periods, "FIRST", 1)
-    monkeypatch.setattr(periods, "GROWTH", 0)
+    monkeypatch.setattr(periods, "LONGEST", 0)
     estimator, rng = CountEstimator(3, half_life=half_life), np.random.default_rng(0)
     waiting, rewards = [], [[], [], []]
     for t in range(1500):
