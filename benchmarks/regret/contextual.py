@@ -33,7 +33,7 @@ def ours(estimator: type, policy: Policy = learning) -> Method:
     return method
 
 
-def vowpal_wabbit(standardise: bool, cost_of_right: int, gamma_scale: int) -> Method:
+def vowpal_wabbit(gamma_scale: int, standardise: bool, cost_of_right: int) -> Method:
     def method(run: Run, seed: int) -> int:
         flags = f"--cb_explore_adf --squarecb --gamma_scale {gamma_scale} -q sa --quiet"
         workspace, rng, mistakes = Workspace(flags), np.random.default_rng(seed), 0
@@ -67,22 +67,22 @@ def _lines(run: Run, standardise: bool) -> list[str]:
 
 
 def regrets(name: str, method: Method) -> list[int]:
-    """Two passes, or more of a small set: about 2,000 rounds in all."""
-    runs = max(2, 2000 // len(shuffled(name, 0).labels))
+    """Two passes, or more of a small set: about 1,000 rounds in all."""
+    runs = max(2, 1000 // len(shuffled(name, 0).labels))
     return [method(shuffled(name, seed), seed) for seed in range(FIRST_SEED, FIRST_SEED + runs)]
-
-
-def best_vowpal_wabbit(name: str) -> list[int]:
-    setups = product((False, True), (0, -1), (10, 1000))
-    return min((regrets(name, vowpal_wabbit(*setup)) for setup in setups), key=sum)
 
 
 def results() -> Iterator[Result]:
     methods = {OURS: ours(KernelEstimator), "`RidgeEstimator`": ours(RidgeEstimator)}
     methods |= {name: ours(KernelEstimator, policy) for name, policy in ON_OUR_MODEL.items()}
     for name in reported():
-        own = {title: regrets(name, method) for title, method in methods.items()}
-        yield Result(name, {VOWPAL_WABBIT: best_vowpal_wabbit(name)} | own)
+        setups = product((10, 1000), (False, True), (0, -1))
+        tried = [regrets(name, vowpal_wabbit(*setup)) for setup in setups]
+        peers = {
+            VOWPAL_WABBIT: min(tried, key=sum),
+            "The same at its default γ": min(tried[:4], key=sum),
+        }
+        yield Result(name, peers | {title: regrets(name, each) for title, each in methods.items()})
 
 
 def main() -> None:

@@ -13,10 +13,9 @@ from estimators.bandits import cressieread, cs, gaussian
 
 from gapweight.client import DecisionLog, Learner, RidgeEstimator, evaluate
 
-RUNS, ROUNDS, SEGMENTS, ARMS = 100, 2000, 2, 3
+RUNS, ROUNDS, SEGMENTS, ARMS = 100, 1000, 2, 3
 LOGS = {
     "The default floor": {},
-    "A floor of 0": {"guardrails": {"floor": 0}},
     "A floor of 10 %": {"guardrails": {"floor": 0.1}},
 }
 PEERS = {"Gaussian": gaussian, "Cressie-Read": cressieread, "Confidence sequence": cs}

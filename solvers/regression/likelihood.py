@@ -46,7 +46,9 @@ class Data(NamedTuple):
 
 def first_guess(signal: float) -> Floats:
     """[6]: the priors' centres, given a guess at the variance of the means."""
-    return _GUESS + np.where(np.arange(WEIGHTS) < COUPLING, 1.5 * np.log(signal), 0.0)
+    guess = _GUESS.copy()
+    guess[:COUPLING] += 1.5 * np.log(signal)
+    return guess
 
 
 def covariances(
