@@ -28,12 +28,9 @@ __all__ = [
     "DecisionLog",
     "DuplicateReward",
     "Estimator",
-<<<<<<< ours
-    "LayeredEstimator",
-=======
     "Evaluation",
     "KernelEstimator",
->>>>>>> theirs
+    "LayeredEstimator",
     "Learner",
     "Logged",
     "MDPClassEstimator",
