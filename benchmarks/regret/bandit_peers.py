@@ -50,8 +50,9 @@ def information_directed(means: Any, normal: bool, rounds: int, batch: int, rng:
     """Variance-based information-directed sampling (Russo and Van Roy), on a grid of means."""
     arms, x = len(means), (np.arange(_GRID) + 0.5) / _GRID
     x = 9 * x - 4.5 if normal else x
-    mass, below, moment = np.empty((3, arms, _GRID))  # Up to each point, with half of its own.
-    counts, expected = np.zeros((2, arms))
+    mass = np.empty((arms, _GRID))
+    below, moment = mass.copy(), mass.copy()  # Up to each point, with half of its own mass.
+    counts, expected = np.zeros(arms), np.zeros(arms)
     for a in range(arms):
         mass[a] = np.exp(-(x**2) / 2) if normal else np.ones(_GRID)
         expected[a] = _accumulate(x, mass[a], below[a], moment[a])
