@@ -6,14 +6,15 @@ from gapweight.schemas.limits import Cost
 
 _START, _START_BYTES = 1e6, 1e6
 _PER_STEP = 200_000
-_STEPS, _STEPS_PER_DOUBLING, _STEPS_IN_SPACE, _GRAPH_STEPS = 6, 3, 60, 16
+_STEPS, _STEPS_PER_DOUBLING, _GRAPH_STEPS = 6, 3.5, 16
+_STEPS_IN_SPACE, _STEPS_PER_POINT_IN_SPACE = 25, 0.3
 _PER_VALUE, _PER_ROW = 70, 25
 """For each rival, in each step."""
 _PER_INVERSE_ENTRY, _PER_FACTORED_ENTRY, _PER_SEARCHED_PAIR = 0.3, 0.1, 2
 _PRODUCTS_PER_UNIT, _PER_MATRIX_ENTRY = 40, 6
 _ROWS_PER_POINT_IN_SPACE = 50
 _BYTES_PER_VALUE, _BYTES_PER_ROW, _BYTES_PER_FACTORED_ENTRY = 220, 80, 17
-_BYTES_PER_MATRIX_ENTRY = 64
+_BYTES_PER_MATRIX_ENTRY = 80
 
 
 def on_a_line(points: int, rivals: int, rows_per_point: int) -> Cost:
@@ -31,7 +32,8 @@ def in_space(points: int, width: int) -> Cost:
     dense = _PER_FACTORED_ENTRY * points**2 + _PER_SEARCHED_PAIR * width * (points + 4 * width**2)
     step = values * (_PER_VALUE + _PER_ROW * rows + dense)
     per_value = _BYTES_PER_VALUE + _BYTES_PER_ROW * 2 * rows + _BYTES_PER_FACTORED_ENTRY * points
-    return _cost(points, _STEPS_IN_SPACE, step, values * per_value, 2 * points)
+    steps = _STEPS_IN_SPACE + _STEPS_PER_POINT_IN_SPACE * points
+    return _cost(points, steps, step, values * per_value, 2 * points)
 
 
 def graph(arms: int) -> Cost:

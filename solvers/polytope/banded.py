@@ -83,6 +83,49 @@ def factor(columns: Ints, entries: Floats, w: Floats, d: Floats, widths: Ints) -
 
 
 @vector_kernel
+def factor_by_rows(
+    columns: Ints, entries: Floats, w: Floats, d: Floats, widths: Ints, order: Ints
+) -> Floats:
+    """What `factor` gives, by rotating in the rows of G, in an `order` of rising first columns.
+
+    No pivot is found by subtracting, so d is not lost beside a far larger w. Each row costs the
+    square of the width, which suits narrow bands only.
+    """
+    size, count, widest = len(d), w.shape[1], widths.max()
+    band, row = np.zeros((size, widest, count)), np.empty((widest, count))
+    weight, share, kept = np.empty(count), np.empty(count), np.empty(count)
+    for i in range(size):
+        for a in range(count):
+            band[i, 0, a] = max(d[i], _NEGLIGIBLE)
+    for j in order:
+        first = columns[j].min()
+        width = widths[first]
+        row[:] = 0.0
+        for k in range(columns.shape[1]):
+            for a in range(count):
+                row[columns[j, k] - first, a] += entries[j, k]
+        for a in range(count):
+            weight[a] = w[j, a]
+        for k in range(width):
+            i = first + k
+            for a in range(count):
+                pivot = band[i, 0, a] + weight[a] * row[k, a] * row[k, a]
+                share[a], kept[a] = weight[a] * row[k, a] / pivot, band[i, 0, a] / pivot
+                band[i, 0, a] = pivot
+            for a in range(count):
+                weight[a] *= kept[a]
+            for m in range(k + 1, width):
+                for a in range(count):
+                    entry, ratio = row[m, a], band[i, m - k, a]
+                    row[m, a] = entry - row[k, a] * ratio
+                    band[i, m - k, a] = kept[a] * ratio + share[a] * entry
+    for i in range(size):
+        for a in range(count):
+            band[i, 0, a] = 1 / band[i, 0, a]
+    return band
+
+
+@vector_kernel
 def solve(band: Floats, widths: Ints, right: Floats) -> Floats:
     """M⁻¹·right, for right [K][n]."""
     x = right.copy()

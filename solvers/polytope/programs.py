@@ -15,6 +15,9 @@ from gapweight.solvers.polytope import banded
 from gapweight.solvers.polytope.interior import Target
 from gapweight.solvers.polytope.rules import Rule, joined
 
+_NARROW, _NARROW_SOFTNESS = 3, 1e-4
+"""A band as narrow as a line's is factored by rows, which bears this much less softness."""
+
 
 class Programs:
     """Each round is `linearise`, then `aim` and `follow` once or twice, then `move`."""
@@ -24,11 +27,10 @@ class Programs:
 
         No y/s counts as more than 1/softness [n], past which the curvature would round away.
         """
-        self.rule, self.widths, self.softness = rule, rule.widths(size), softness
-        self.delta = np.zeros((size, len(gaps)))
+        self.delta, self.softness = np.zeros((size, len(gaps))), softness
+        self._take(rule)
         self.s = np.abs(rule.limits)[:, None] + ease * gaps
         self.y = gaps / (len(self.s) * self.s)
-        self.dy, self.ds = np.zeros((2, *self.y.shape))
 
     def add(self, rule: Rule, units: Floats) -> None:
         """Take in more rows, as central as those so far. `units` [n] are about the size of δ."""
@@ -37,26 +39,29 @@ class Programs:
             slack = rule.limits[:, None] - rule.times(self.delta)
             s = np.maximum(np.abs(slack), 0.2 * np.sqrt(product * units))
             self.s, self.y = np.vstack((self.s, s)), np.vstack((self.y, product / s))
-            self.rule = joined(self.rule, rule)
-            self.widths = self.rule.widths(len(self.delta))
+            self._take(joined(self.rule, rule))
+
+    def _take(self, rule: Rule) -> None:
+        self.rule, self.widths = rule, rule.widths(len(self.delta))
+        self.narrow, self.order = self.widths.max() <= _NARROW, rule.columns.min(axis=1).argsort()
+        self.dy, self.ds = np.zeros((2, len(rule.limits), len(self.softness)))
 
     def linearise(self, linear: Floats, curvature: Floats, masses: Floats) -> None:
         """For linear [K][n], curvature [K] and masses [n]."""
         rule, self.masses = self.rule, masses
-        self.slack = rule.times(self.delta)
+        self.slack, softness = rule.times(self.delta), self.softness * _NARROW_SOFTNESS**self.narrow
         self.stiffness, self.gaps, self.paid = _prepare(
-            rule.limits, self.slack, self.y, self.s, self.softness
+            rule.limits, self.slack, self.y, self.s, softness
         )
         self.force = rule.transposed_times(self.y, len(linear))
         """Gᵀy"""
         self.residual = linear - 2 * curvature[:, None] * self.delta - self.force
-        self.band = banded.factor(
-            rule.columns, rule.entries, self.stiffness, 2 * curvature, self.widths
+        matrix = rule.columns, rule.entries, self.stiffness, 2 * curvature, self.widths
+        self.band = (
+            banded.factor_by_rows(*matrix, self.order) if self.narrow else banded.factor(*matrix)
         )
         self.give = self.solve(self.force)
         """How δ moves as the mass grows."""
-        if self.dy.shape != self.y.shape:
-            self.dy, self.ds = np.zeros((2, *self.y.shape))
 
     def solve(self, right: Floats) -> Floats:
         return banded.solve(self.band, self.widths, right)

@@ -15,7 +15,8 @@ from gapweight.solvers.polytope.interior import Adversary, Path
 
 CLOSE = 1e-6
 """The method stops once value and lower are this close, relatively."""
-_MOST_STEPS, _MOST_CHECKS = 150, 25
+_MOST_STEPS, _PATIENCE = 200, 25
+"""It gives up after this many steps in all, or since the duality gap last halved."""
 
 
 def solve(adversary: Adversary, deadline: Deadline) -> Certified:
@@ -48,18 +49,20 @@ class _Best:
 
 def _improve(best: _Best, path: Path, weighted: Floats, deadline: Deadline) -> None:
     """Step until the bounds meet. Each p is also tried without its specks."""
-    adversary, checks, moving = path.adversary, 0, True
+    adversary, moving, halved, last_step = path.adversary, True, np.inf, _PATIENCE
     _, _, _, floor, cap, _ = adversary.decisions
     for step in range(_MOST_STEPS + 1):
         deadline.check()
-        tolerance, last = CLOSE * min(path.value(), best.value), not moving or step == _MOST_STEPS
+        if path.gap < halved:
+            halved, last_step = path.gap / 2, min(step + _PATIENCE, _MOST_STEPS)
+        tolerance, last = CLOSE * min(path.value(), best.value), not moving or step == last_step
         if last or (path.gap < tolerance and path.gap + adversary.error() < tolerance):
             specks = (floor < path.p) & (path.p - floor < 1e-4 * weighted)
             for p in [np.where(specks, floor, path.p)] * int(specks.any()) + [path.p]:
                 settled = allowed.settle(p, floor, cap)
                 best.offer(settled, adversary.worst_case(settled))
-            best.lower, checks = max(best.lower, adversary.guarantee()), checks + 1
-            if last or checks == _MOST_CHECKS or best.value <= best.lower * (1 + CLOSE):
+            best.lower = max(best.lower, adversary.guarantee())
+            if last or best.value <= best.lower * (1 + CLOSE):
                 return
         moving = path.step(tolerance / 30, deadline)
 

@@ -147,6 +147,13 @@ def test_a_finer_grid_is_solved_as_exactly_and_is_a_little_harder():
     assert coarse.lower < fine.value < 1.2 * coarse.value
 
 
+def test_points_that_nearly_coincide_cost_no_accuracy():
+    rng = np.random.default_rng(0)
+    points = np.sort(np.append(rng.random(60), 0.3 + 1e-6 * rng.random(3)))
+    model = parabola(points=points, means=rng.normal(-((points - 0.5) ** 2), 0.05), project=True)
+    assert gapweight.decide(model, gamma=100).certificate.exact
+
+
 def test_a_long_noisy_curve_is_projected_as_by_isotonic_regression():
     means = np.linspace(0, 1, 1000) + np.random.default_rng(5).normal(0, 0.3, 1000)
     model = parabola(1000, means=means, shape=["increasing"], project=True)
