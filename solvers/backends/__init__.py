@@ -1,3 +1,3 @@
-"""Wrappers of the numerical engines: `highs` for LPs, `conic` for cone programs, `simd` for
-vector registers inside kernels, and `spare_core` for a second thread.
+"""Wrappers of the numerical engines: `highs` for LPs, `simd` for vector registers inside
+kernels, and `spare_core` for a second thread.
 """
