@@ -2,12 +2,10 @@
 
 import csv
 import re
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import typer
@@ -82,6 +80,9 @@ def _on_disk(path: Path) -> Iterator[Path]:
     if str(path) != "-" and (path.is_file() or path.suffix):
         yield path
         return
+    import shutil
+    from tempfile import TemporaryDirectory
+
     with TemporaryDirectory() as folder:
         with Path(folder, "piped").open("wb") as copy:
             if str(path) == "-":

@@ -69,6 +69,7 @@ def _problem(name: str, noise: float | None) -> tuple["Maker", dict[str, Any]]:
     document = read_request(Path(name))
     fields = document if isinstance(document, dict) else {}
     scaled = fields.get("gamma") is not None or fields.get("regret_budget") is not None
+    scaled |= fields.get("strategy") == "stepwise"
     complete = document if scaled or not fields else fields | {"gamma": 1.0}
     job = parse(DecideRequest, complete, DEFAULT_LIMITS)
     query = job.query
@@ -77,7 +78,7 @@ def _problem(name: str, noise: float | None) -> tuple["Maker", dict[str, Any]]:
     options = {
         name: fields.get(name) for name in ("gamma", "regret_budget", "guardrails", "solver")
     }
-    if query.chosen_strategy != query.model.strategies[0]:
+    if query.model.kind == "tabular_mdp" or query.chosen_strategy != query.model.strategies[0]:
         options["strategy"] = query.strategy
     return from_query(query, job.scope, noise), options
 

@@ -117,7 +117,7 @@ def history(request: ReportRequest) -> History:
     ends = ends[np.linspace(0, len(ends) - 1, min(len(ends), _LOOKS)).round().astype(int)]
     effects = []
     for end in ends:
-        so_far = Cells(*(column[:end] for column in cells))
+        so_far = Cells._make(column[:end] for column in cells)
         means = periods.fit(so_far, np.full(request.model.size(), True), 1.0, Deadline()).means
         against = standings.contrasts(so_far, metric, means, control, alpha, Deadline())
         effects.append(_effects(against, metric))

@@ -25,7 +25,7 @@ def summary(request: ReportRequest, arms: list[Fields], verdict: Verdict, runnin
     if verdict.rival is None:
         return f"{basis}, {name(leader['id'])} wins{margin}, and the test can stop."
     rival = arms[verdict.rival]
-    if rival["visitors"] and math.isclose(rival["mean"], leader["mean"]):
+    if verdict.paired and math.isclose(rival["mean"], leader["mean"]):
         return f"{basis}, no arm leads yet, so keep the test running."
     other = name(rival["id"])
     if not verdict.paired:
@@ -86,5 +86,6 @@ def _margin(request: ReportRequest, arms: list[Fields], verdict: Verdict) -> str
         return ""
     interval = f"{100 * request.chosen_confidence:.10g} % interval: {span(effect, relative)}"
     size = "" if effect["estimate"] is None else f" at {amount(effect['estimate'], relative)}"
-    subject = "" if shown is arms[verdict.leader] else f", with {name(shown['id'])}"
-    return f"{subject}{size} against {name(control['id'])} ({interval})"
+    if shown is arms[verdict.leader]:
+        return f"{size} against {name(control['id'])} ({interval})"
+    return f", with {name(shown['id'])}{size} against it ({interval})"

@@ -1,6 +1,6 @@
 """`Experiment.from_table`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal, Never, Self
 
 from gapweight.schemas.fields.ids import Id
@@ -24,7 +24,7 @@ class FromTable:
         every: Literal["hour", "day"] | None = None,
         decimal: Literal[".", ","] | None = None,
         encoding: str | None = None,
-        ids: Sequence[Id] | None = None,
+        ids: list[Id] | None = None,
         remaining: float | None = None,
         check: Callable[[], None] = lambda: None,
         **unknown: Never,
@@ -70,6 +70,8 @@ class FromTable:
             every=every,
             decimal=decimal,
             encoding=encoding,
+            ids=ids,
+            remaining=remaining,
             **unknown,
         )
-        return read(cls, table, layout, {"ids": ids, "remaining": remaining}, check)
+        return read(cls, table, layout, check)

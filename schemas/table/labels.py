@@ -22,8 +22,8 @@ def tidy(label: Id) -> Id:
 
 def renamed(labels: Labels, names: list[Id], order: list[Id]) -> Labels:
     """`labels` with `names` for its own, which may merge some. Those in `order` come first."""
-    used = set(names)
-    distinct = [name for name in dict.fromkeys([*order, *names]) if name in used]
+    used = {name: name for name in names}  # `order` may hold 1.0 for 1.
+    distinct = [used[name] for name in dict.fromkeys([*order, *names]) if name in used]
     code_of = {name: code for code, name in enumerate(distinct)}
     return Labels(distinct, np.array([code_of[name] for name in names], np.int64)[labels.codes])
 

@@ -5,7 +5,8 @@ import unicodedata
 from typing import Literal, Self
 
 from gapweight.schemas.errors import InvalidRequest
-from gapweight.schemas.fields.strict import Strict
+from gapweight.schemas.fields.ids import DistinctIds
+from gapweight.schemas.fields.strict import NonNegative, Strict
 
 COLUMNS = ("period", "arm", "visitors", "conversions", "total", "squares", "settled")
 
@@ -46,6 +47,8 @@ class Layout(Strict):
     every: Literal["hour", "day"] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+    ids: DistinctIds | None = None
+    remaining: NonNegative | None = None
 
     def sought(self) -> dict[str, str]:
         """The heading to look for, by column. Naming one metric sets the other aside."""

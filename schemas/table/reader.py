@@ -30,10 +30,9 @@ def read(
     experiment: Callable[..., E],
     table: Any,
     layout: Layout,
-    fields: dict[str, Any],
     check: Callable[[], None],
 ) -> E:
-    """`experiment` builds and checks the result from its columns, and these other `fields`."""
+    """`experiment` builds and checks the result from its columns."""
     with TemporaryDirectory() as folder, database(Path(folder), check) as db:
         source = open_source(db, table, layout, Path(folder), check)
         try:
@@ -43,7 +42,7 @@ def read(
                 raise
             scan, groups = _add_up(db, source.mended(), layout)
         try:
-            return _build(experiment, scan, groups, fields, check)
+            return _build(experiment, scan, groups, check)
         except InvalidRequest as error:
             fault = error.detail[0]
             match fault["loc"][1:]:
@@ -120,7 +119,6 @@ def _build(
     experiment: Callable[..., E],
     scan: Scan,
     groups: Groups,
-    fields: dict[str, Any],
     check: Callable[[], None],
 ) -> E:
     """One row stands for each group while the rules are checked, and then the group's sums."""
@@ -129,21 +127,21 @@ def _build(
     if "period" in columns:
         columns["period"] = _periods(scan, groups, columns["period"], check)
     arm = _arms(scan, columns["arm"])
-    if fields["ids"] is None:
+    if (ids := scan.layout.ids) is None:
         _refuse_misspelt(scan, groups, arm, columns.get("period"))
-        fields = fields | {"ids": arm.names or None}
+        ids = arm.names or None
     else:  # A file cannot always say whether its ids are numbers.
-        by_text = {str(each): each for each in fields["ids"]}
+        by_text = {str(each): each for each in ids}
         arm = labels.renamed(arm, [by_text.get(str(name), name) for name in arm.names], [])
-    columns["arm"] = arm
-    checked, rows = experiment(**columns, **fields), groups["rows"]
+    columns |= {"arm": arm, "ids": ids, "remaining": scan.layout.remaining}
+    checked, rows = experiment(**columns), groups["rows"]
     if (rows == 1).all():
         return checked
     columns["visitors"] = rows * columns.get("visitors", 1)
     if "total" in columns:
         squares = rows * groups["squares"] if "squares" in groups else groups["sum_of_squares"]
-        return experiment(**columns | {"total": groups["sum"], "squares": squares}, **fields)
-    return experiment(**columns | {"conversions": rows * groups["conversions"]}, **fields)
+        return experiment(**columns | {"total": groups["sum"], "squares": squares})
+    return experiment(**columns | {"conversions": rows * groups["conversions"]})
 
 
 def _labels(groups: Groups, column: str) -> Labels:

@@ -68,6 +68,10 @@ def database(scratch: Path, check: Callable[[], None]) -> Iterator[duckdb.DuckDB
         except duckdb.Error as error:
             check()
             raise unreadable(f"{str(error).splitlines()[0]!r:.200}") from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # What DuckDB makes of Ctrl-C.
+                raise KeyboardInterrupt from None
+            raise
         finally:
             done.set()
             watcher.join()
@@ -80,9 +84,9 @@ class Scan:
         self, db: duckdb.DuckDBPyConnection, source: Source, layout: Layout, decimal: str
     ) -> None:
         self.db, self.source, self.layout, self.decimal = db, source, layout, decimal
-        self.positions = layout.positions(source.headings)
-        self.cells = {column: f"c{position}" for column, position in self.positions.items()}
-        self.values = {column: self._value(column) for column in self.positions}
+        positions = layout.positions(source.headings)
+        self.cells = {column: f"c{position}" for column, position in positions.items()}
+        self.values = {column: self._value(column) for column in positions}
         values = ", ".join(f"{sql} AS {column}" for column, sql in self.values.items())
         blank = " AND ".join(map(spellings.is_blank, self.cells.values()))
         metric = "total" if "total" in self.values else "conversions"
@@ -160,14 +164,14 @@ class Scan:
         return Row(found[0], dict(zip(self.cells, found[1], strict=True)), wrong)
 
     def is_text(self, column: str) -> bool:
-        return self.source.types[self.positions[column]] in _TEXT
+        return self.source.types[self.cells[column]] in _TEXT
 
     def _is_plain(self) -> bool:
         """Between commas, as programs write tables, a point in a number is decimal."""
         return self.source.separator == "," and self.decimal == "."
 
     def _is_time(self, column: str) -> bool:
-        return self.source.types[self.positions[column]].startswith(_TIMES)
+        return self.source.types[self.cells[column]].startswith(_TIMES)
 
     def _faults(self) -> dict[str, str]:
         number = "coalesce(NOT isfinite({}), true)".format
@@ -191,7 +195,7 @@ class Scan:
 
     def _output(self, column: str) -> str:
         """A label keeps a numeric type, which tells 1 from "1". Any other becomes text."""
-        kind = self.source.types[self.positions[column]]
+        kind = self.source.types[self.cells[column]]
         cut = column == "period" and self.layout.every is not None
         if column not in LABELS or (kind.endswith(("int", "integer")) and not cut):
             return f"cells.{column}"

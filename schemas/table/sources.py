@@ -25,11 +25,11 @@ _HEADER_CHARACTERS = 100_000
 
 @dataclass(frozen=True)
 class Source:
-    """A table as SQL. Its columns are named c0, c1, and so on."""
+    """A table as SQL. The column under heading i is named ci."""
 
     sql: str
     headings: list[str]
-    types: list[str]
+    types: dict[str, str]
     """DuckDB's name for each column's type, in lower case."""
     row_name: Callable[[int], str]
     """What the table's owner calls the row that DuckDB numbers so, from 1."""
@@ -43,12 +43,11 @@ def open_source(
 ) -> Source:
     """`scratch` is a folder for any copy that has to be made."""
     if not isinstance(table, str | os.PathLike):
-        return _frame(db, table)
+        return _frame(db, table, layout)
     path = Path(table).expanduser().absolute()
     path.stat()
     if path.suffix.lower() in (".parquet", ".pq"):
-        sql = f"read_parquet({_literal(path)}, hive_partitioning = false)"
-        return _typed(db, sql, db.sql(f"FROM {sql}").columns, "row {:,}".format)
+        return _parquet(db, path)
     if layout.encoding is not None or not path.is_file():  # A pipe can be read only once.
         copy = scratch / "decoded.csv"
         with _text(path, layout.encoding) as text, copy.open("w", encoding="utf-8") as out:
@@ -77,7 +76,7 @@ class _Csv(NamedTuple):
             skip = {self.header_row}, columns = {{{columns}}}, delim = '{self.separator}',
             quote = '"', escape = '"', hive_partitioning = false,
             compression = '{"gzip" if _is_gzip(self.path) else "none"}')"""
-        types = ["varchar"] * len(self.headings)
+        types = {f"c{i}": "varchar" for i in range(len(self.headings))}
         return Source(sql, self.headings, types, self.row_name, self.separator)
 
     def row_name(self, number: int) -> str:
@@ -139,28 +138,43 @@ def _cells(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _frame(db: DuckDBPyConnection, table: Any) -> Source:
-    import narwhals
+def _parquet(db: DuckDBPyConnection, path: Path) -> Source:
+    sql = f"read_parquet({_literal(path)}, hive_partitioning = false)"
+    headings = db.sql(f"FROM {sql}").columns
+    sql += f" AS source({', '.join(f'c{i}' for i in range(len(headings)))})"
+    return Source(sql, headings, _types(db, sql), "row {:,}".format)
 
-    frame = narwhals.from_native(table, pass_through=True)
-    if isinstance(frame, narwhals.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, narwhals.DataFrame):
+
+def _frame(db: DuckDBPyConnection, table: Any, layout: Layout) -> Source:
+    """DuckDB gets only the columns in use, as the others may be of types that it lacks."""
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(table, pass_through=True)
+    except nw.exceptions.NarwhalsError as error:
+        raise unreadable(f"{str(error)!r:.200}") from None
+    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
         message = f"must be a path or a data frame, not a {type(table).__name__}"
         raise InvalidRequest.at(("table",), message, "table_type")
-    if frame.implementation.is_pandas():  # DuckDB reads it as it is, where Arrow needs pyarrow.
-        frame = table.reset_index(drop=not set(table.index.names) - {None, *table.columns})
-    db.register("frame", frame)
-    headings = [str(heading) for heading in frame.columns]
-    return _typed(db, "frame", headings, lambda number: f"the row at position {number - 1:,}")
+    pandas = frame.implementation.is_pandas()
+    if pandas and set(table.index.names) - {None, *table.columns}:  # As after `groupby`.
+        frame = nw.from_native(table.reset_index())
+    schema = frame.collect_schema()
+    headings, types = [str(name) for name in schema], schema.dtypes()
+    used = frame.select(
+        (nw.nth(i).cast(nw.String) if types[i] == nw.Unknown else nw.nth(i)).alias(f"c{i}")
+        for i in set(layout.positions(headings).values())
+    )
+    used = used.collect() if isinstance(used, nw.LazyFrame) else used
+    db.register("frame", used.to_native() if pandas else used)  # Its Arrow form needs pyarrow.
+    return Source(
+        "frame", headings, _types(db, "frame"), lambda n: f"the row at position {n - 1:,}"
+    )
 
 
-def _typed(
-    db: DuckDBPyConnection, sql: str, headings: list[str], row_name: Callable[[int], str]
-) -> Source:
-    names = ", ".join(f"c{i}" for i in range(len(headings)))
-    types = [str(each.id) for each in db.sql(f"FROM {sql}").types]
-    return Source(f"{sql} AS source({names})", headings, types, row_name)
+def _types(db: DuckDBPyConnection, sql: str) -> dict[str, str]:
+    rows = db.sql(f"FROM {sql}")
+    return {name: each.id for name, each in zip(rows.columns, rows.types, strict=True)}
 
 
 @contextmanager

@@ -138,7 +138,7 @@ class Pairs:
         signed = self._metric == "signed"
         slope = self._sum(share * other_n if signed else share * (1 - share) * (y + other_y))
         spread = self.sums(start)[1] + self._mixture
-        step = 3.5 * np.sqrt(spread) / np.where(slope > 0, slope, np.inf)
+        step: Floats = 3.5 * np.sqrt(spread) / np.where(slope > 0, slope, np.inf)
         return step if signed else np.minimum(step, 1.0)
 
 

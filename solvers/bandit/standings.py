@@ -11,6 +11,7 @@ from gapweight.solvers.compiled import Bools, Floats, Ints, kernel
 from gapweight.solvers.deadline import Deadline
 
 _LEAST_EVENNESS = 0.6  # Two arms at 82 and 18 %.
+_CLOSE = 0.45  # Of the boundary. `identify` itself starves a rival that is further behind the next.
 _TAILS = 6.0  # Standard errors, past which a normal has no mass that matters.
 _FIRST_GRID, _SPLITS = np.linspace(0, 1, 49), np.arange(1, 6) / 6
 _COARSE = 1e-3  # A step's mass, times its part of all the mass so far, above which it is split.
@@ -38,7 +39,7 @@ class Verdict(NamedTuple):
 
     leader: int
     rival: int | None
-    """The arm that it is furthest from beating, or None once it has beaten them all."""
+    """The arm that stands most in its way, or None once it has beaten them all."""
     paired: bool = True
     """Whether the two have ever shared a period."""
     starved: bool = False
@@ -93,10 +94,12 @@ def verdict(
     unbeaten[leader] = False
     if not unbeaten.any():
         return Verdict(leader, None)
-    rivals = np.flatnonzero(unbeaten)
+    unpaired = unbeaten & (pairs.evenness == 0)
+    close = unbeaten & ~unpaired & (lead < lead[unbeaten].min() + _CLOSE)
+    starved = close & (pairs.evenness < _LEAST_EVENNESS)
+    rivals = np.flatnonzero(next(each for each in (unpaired, starved, unbeaten) if each.any()))
     rival = int(rivals[np.argmin(lead[rivals])])
-    evenness = float(pairs.evenness[rival])
-    return Verdict(leader, rival, evenness > 0, 0 < evenness < _LEAST_EVENNESS)
+    return Verdict(leader, rival, paired=not unpaired[rival], starved=bool(starved[rival]))
 
 
 def beliefs(cells: tuple[Ints, Ints, Floats, Floats, Floats], adjusted: Adjusted) -> Beliefs:

@@ -254,10 +254,15 @@ def test_the_quick_test_of_a_look_agrees_with_its_report():
         (
             single([2000] * 3, [100, 70, 90], settled=[True] * 3),
             {"confidence": 0.9},
-            r"On settled conversions, 'a' leads, with 'c' at -10.0 % against 'a' \(90 % .*\), "
+            r"On settled conversions, 'a' leads, with 'c' at -10.0 % against it \(90 % .*\), "
             r"but it is not yet shown to beat 'c', so keep the test running\.",
         ),
         (single([1000, 99_000], [40, 5000]), {}, r".*too greedy to part it from 'a'.*`identify`\."),
+        (
+            single([50_000, 50_000, 900], [2500, 2550, 40]),
+            {},
+            r".*too greedy to part it from 'c'.*",
+        ),
         (single([900, 900], [45, 45]), {}, r".*no arm leads yet, so keep the test running\."),
         (single([9, 9], [1, 2], settled=[False] * 2), {}, "There are no settled visitors .*"),
         (single([900, 900], [9, 90]), {"excluded": ["b"]}, "Only 'a' is in the running, .*"),

@@ -241,6 +241,17 @@ def test_a_fault_in_a_frame_is_named_by_position(visits):
         Experiment.from_table([])
 
 
+def test_a_frame_may_hold_types_that_duckdb_lacks():
+    days = pd.PeriodIndex(["2026-03-02", "2026-03-02", "2026-03-01", "2026-03-01"], freq="D")
+    frame = pd.DataFrame({"period": days, "arm": [2.0, 1.0] * 2, "total": range(4), "other": 1j})
+    assert cells(Experiment.from_table(frame)) == [
+        (0, 2, 1, 2),
+        (0, 1, 1, 3),
+        (1, 2, 1, 0),
+        (1, 1, 1, 1),
+    ]
+
+
 def test_settled_ids_and_remaining_reach_the_experiment(read):
     text = "arm,visitors,conversions,settled\n1,10,1,TRUE\n2,10,2,yes\n2,5,0,f\n"
     model = read(text, ids=[3, 2, 1], remaining=50)
@@ -267,7 +278,7 @@ def test_reading_stops_at_a_deadline(tmp_path):
     deadline = gapweight.Deadline()
     with pytest.raises(gapweight.DeadlineExceeded), scan.database(tmp_path, deadline.check) as db:  # noqa: PT012
         deadline.cancel()
-        db.execute("SELECT sum(hash(range)) FROM range(1000000000000)")
+        db.execute("SELECT sum(hash(range)) FROM range(2_000_000_000)")
 
 
 def test_a_file_that_is_not_parquet_is_refused(read, tmp_path):
