@@ -1,12 +1,13 @@
 """Episodic MDPs. Regret is the best expected return less that of each policy played, summed.
 
 Every method is told the same: the sizes, the range of one reward, the terminal states, and
-whether the steps share their transitions. Each sees its counts 1,000 times, so in a longer run it
-draws several policies at once.
+whether the steps share their transitions. Each sees its counts anew whenever the episodes have
+grown by 2 %, and draws a policy for every episode until then.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 
 import numba
 import numpy as np
@@ -19,7 +20,7 @@ from gapweight.client import TabularEstimator
 from gapweight.client.simulation.environments import Episodes
 from gapweight.schemas.fields.arrays import Bools, Floats, Ints
 
-UPDATES, RUNS, FIRST_SEED = 1000, 24, 10_000
+GROWTH, RUNS, FIRST_SEED = 0.02, 40, 10_000
 SAMPLING, UCBVI, GREEDY = "Posterior sampling, tuned prior", "UCBVI", "Greedy on our estimate"
 
 Method = Callable[[Episodes, TabularEstimator, int, Generator], Ints]
@@ -161,10 +162,17 @@ def _total_value(
     return total
 
 
+def _batches(episodes: int) -> list[int]:
+    ends = [0]
+    while ends[-1] < episodes:
+        ends.append(min(ends[-1] + 1 + int(GROWTH * ends[-1]), episodes))
+    return [stop - start for start, stop in pairwise(ends)]
+
+
 def results() -> Iterator[Result]:
     for name, (make, episodes) in PROBLEMS.items():
         regrets: dict[str, list[float]] = {method: [] for method in METHODS}
-        batches = [episodes // UPDATES] * UPDATES
+        batches = _batches(episodes)
         for seed in range(FIRST_SEED, FIRST_SEED + RUNS):
             problem = make(np.random.default_rng([seed, 0]))
             for label, method in METHODS.items():
