@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from decimal import Decimal
+from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
@@ -27,10 +28,12 @@ MOST_NUMBERS = 50_000_000
 
 CountOrIds = int | Sequence[Id]
 """How many arms there are, or their ids."""
-Arms = CountOrIds
 
 HISTORY = -1
 """The `round` of a trial that the learner did not decide, and that belongs to no named period."""
+
+_SCALARS = (float, int, np.bool_)
+_array_of = cache(Array)
 
 
 class Trial(NamedTuple):
@@ -93,7 +96,7 @@ class BuiltIn:
     """Of the state. Whoever raises it writes `upgrade`."""
 
     def read(self, trial: Trial, feedback: Any) -> Outcome:
-        if isinstance(feedback, int | float | np.bool_) and -LARGEST <= feedback <= LARGEST:
+        if isinstance(feedback, _SCALARS) and -LARGEST <= feedback <= LARGEST:
             return Outcome(float(feedback))
         return Outcome(float(numbers("reward", feedback, 0)))
 
@@ -145,10 +148,11 @@ def numbers(name: str, value: Any, *ranks: int) -> Floats:
     """
     array: Floats
     try:
-        array = Array(ranks).read(value)
+        array = _array_of(ranks).read(value)
     except InvalidRequest:
         array = read_array(name, _floated(value, max(ranks)), Array(ranks))
-    require(np.abs(array) <= LARGEST, (name,), f"must be at most {LARGEST:g} in size")
+    if np.vdot(array, array) > LARGEST**2:  # The length bounds every entry, and is found sooner.
+        require(np.abs(array) <= LARGEST, (name,), f"must be at most {LARGEST:g} in size")
     return array
 
 

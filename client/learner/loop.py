@@ -13,7 +13,7 @@ from gapweight.client.estimators.base import Estimator
 from gapweight.client.estimators.contexts import Context
 from gapweight.client.http.clients import Client
 from gapweight.client.learner import arms, rewards, sticky
-from gapweight.client.learner.options import Options, overlaid, read_options, read_window
+from gapweight.client.learner.options import Options, narrowed, overlaid, read_options, read_window
 from gapweight.client.learner.past import Past, context_for
 from gapweight.client.learner.recovery import open_state
 from gapweight.client.learner.replica import Replica
@@ -142,7 +142,6 @@ class Learner:
                     decided(name, id, time.time(), decision, features, known.rounds, step)
                 )
                 if replica.record(events, (request, decision)):
-                    replica.used_key()
                     return decision
                 if key is None:
                     replica.own_keys()
@@ -298,7 +297,7 @@ class Learner:
         if ids is not None:
             request["model"] = plain(request["model"]) | {"ids": ids}
         if options:
-            request = overlaid(request, options)
+            request = narrowed(overlaid(request, options))
         return arms.without(request, known.retired) if known.retired else request
 
     def _kept(

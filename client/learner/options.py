@@ -43,6 +43,16 @@ def overlaid(request: Document, options: Document) -> Document:
     return merged
 
 
+def narrowed(request: Document) -> Document:
+    """A contextual estimator's intervals are of no use to a strategy that takes means alone."""
+    model = request["model"]
+    if request.get("strategy") in ("igw", "squarecb") and "reserve" in plain(model):
+        return request | {
+            "model": {name: plain(model).get(name) for name in ("kind", "ids", "means")}
+        }
+    return request
+
+
 def read_window(window: float | timedelta | None) -> float | None:
     if window is None:
         return None

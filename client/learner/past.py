@@ -35,7 +35,7 @@ class _Row(NamedTuple):
 
 def context_for(estimator: Estimator, given: Any) -> Context | None:
     """An estimator that does not take names gets a Series or a data frame as an array."""
-    if hasattr(given, "__array__") and not getattr(estimator, "takes_names", False):
+    if not getattr(estimator, "takes_names", False) and hasattr(given, "__array__"):
         return numbers("context", given, 1, 2)
     return read_context(given)
 

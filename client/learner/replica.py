@@ -85,7 +85,10 @@ class Replica:
 
     def record(self, events: Sequence[Event], asked: Asked | None = None) -> bool:
         """False if another replica has acted on one of these keys first."""
-        return self.knowledge.record(events, asked, self.author)
+        recorded = self.knowledge.record(events, asked, self.author)
+        if asked and self.knowledge.behind:  # Then `rounds` does not yet count this decision.
+            self._next_key = max(self.knowledge.rounds, self._next_key) + 1
+        return recorded
 
     def publish(self, events: Sequence[Event]) -> bool:
         """`record`, and take a snapshot, so that a new replica starts from after these events."""
@@ -101,11 +104,6 @@ class Replica:
             self.own_keys()
             return self.new_key()
         return key
-
-    def used_key(self) -> None:
-        """A replica that is behind has not yet counted its own decisions."""
-        if self.knowledge.behind:
-            self._next_key = max(self.knowledge.rounds, self._next_key) + 1
 
     def own_keys(self) -> None:
         """Leave a series of keys that somebody else is using."""

@@ -82,19 +82,20 @@ def unpacked(fields: Sequence[Any]) -> Event:
 
 
 def weigh(trial: Trial) -> int:
-    numbers = size(trial.context) + size(trial.probabilities)
-    return 1 + _CONTEXT_WEIGHT * (trial.context is not None) + numbers // _NUMBERS_PER_WEIGHT
+    numbers = size(trial.probabilities)
+    if trial.context is None:
+        return 1 + numbers // _NUMBERS_PER_WEIGHT
+    return 1 + _CONTEXT_WEIGHT + (numbers + size(trial.context)) // _NUMBERS_PER_WEIGHT
 
 
 def size(value: Any) -> int:
     """About how many numbers' worth of memory some plain data take."""
     if type(value) is np.ndarray:
         return value.size
-    if isinstance(value, dict):
-        return size(list(value.values()))
-    if isinstance(value, list | tuple):
-        return sum(map(size, value)) + 4 * len(value)
-    return len(value) // 8 if isinstance(value, str | bytes) else 0
+    if isinstance(value, (dict, list, tuple)):
+        items = value.values() if isinstance(value, dict) else value
+        return 4 * len(value) + sum(size(item) for item in items if type(item) is not float)
+    return len(value) // 8 if isinstance(value, (str, bytes)) else 0
 
 
 @dataclass

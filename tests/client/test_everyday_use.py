@@ -117,8 +117,8 @@ def test_a_failed_fit_stops_neither_the_loop_nor_a_restart(regressor, rows, tmp_
 
     with DecisionLog(tmp_path / "log") as log, pytest.warns(RuntimeWarning, match="are kept"):
         learner, restored = run(log)
-    played = learner.estimator.state()["data"][0][:rows]
-    expected = regressor.fit(played[:, :1], played[:, 1]).predict([[0], [3]])
+    played = learner.estimator.state()["histories"][0]
+    expected = regressor.fit(played["rows"][:rows], played["rewards"][:rows]).predict([[0], [3]])
     for each in (learner, *restored):
         assert each.estimator.predict([[0], [3]]) == pytest.approx(expected)
 

@@ -88,7 +88,7 @@ def test_the_caller_may_reuse_its_arrays():
     decision = learner.decide(context)
     context[:] = decision.probabilities[:] = 0
     learner.update(decision, 1)
-    assert learner.estimator.origin.tolist() == [1, 2]
+    assert learner.estimator.columns.sample[:, 0].tolist() == [1, 2]
 
 
 def test_a_decisions_options_lie_over_the_learners():
@@ -99,6 +99,10 @@ def test_a_decisions_options_lie_over_the_learners():
     assert decision.probabilities[1] == 0
     assert decision.probabilities[2] >= 0.2
     assert decision.gamma != 1e6
+
+
+def test_a_strategy_for_means_alone_gets_them():
+    assert Learner(RidgeEstimator(arms=2), strategy="squarecb").decide([1]).strategy == "squarecb"
 
 
 def test_threads_lose_no_round():
