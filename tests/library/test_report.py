@@ -116,6 +116,16 @@ def test_beating_the_control_is_not_enough():
     assert "not yet shown to beat 'c'" in result.summary
 
 
+def test_two_challengers_are_parted_as_they_would_be_alone_at_their_share_of_the_error():
+    outcomes = set()
+    for rival in range(1200, 1300, 10):
+        winner = report(single([20_000] * 4, [500, 1400, rival, 500])).winner
+        alone = report(single([20_000] * 2, [rival, 1400]), confidence=1 - 2 * 0.05 / 4)
+        assert winner == alone.winner
+        outcomes.add(winner)
+    assert outcomes == {"b", None}
+
+
 def test_only_settled_rows_are_read():
     rows = {"period": [1, 1, 2, 2], "arm": ["a", "b"] * 2, "visitors": [9000] * 4}
     rows["conversions"] = [450, 455, 100, 400]

@@ -47,6 +47,24 @@ def test_the_truth_is_seldom_ever_rejected_however_lopsided_the_split(share):
     assert alpha / 5 < rejected.sum() / runs <= alpha
 
 
+@pytest.mark.parametrize("alpha", [0.05, 1e-30])
+def test_the_far_tail_of_a_small_arm_keeps_within_alpha(alpha):
+    won = np.arange(600)
+    for size in (100, 1000, 10_000):
+        cells, arms = side_by_side([(1e9, size)] * len(won), [(1e7, y) for y in won.clip(0, size)])
+        excess = Pairs(cells, arms, 0, "conversions").excess(np.zeros(arms), alpha)[1:]
+        assert binom.pmf(won, size, 0.01) @ (np.abs(excess) > 1) < alpha
+
+
+def test_a_small_noisy_arm_is_not_taken_to_be_as_quiet_as_the_control():
+    rng, sizes, noise = np.random.default_rng(3), np.array([100_000, 1000]), np.array([1, 10])
+    totals = rng.normal(0, noise * np.sqrt(sizes), (2000, 2))
+    cells, arms = side_by_side(np.tile(sizes, (2000, 1)), totals)
+    cells = cells._replace(squares=np.tile(sizes * noise**2.0, 2000))
+    excess = Pairs(cells, arms, 0, "signed").excess(np.zeros(arms), 0.05)
+    assert (np.abs(excess) > 1).mean() < 0.01
+
+
 @pytest.mark.parametrize("metric", ["conversions", "amounts", "signed"])
 def test_the_ends_are_where_a_fine_grid_puts_them(metric):
     rng = np.random.default_rng(1)
