@@ -3,8 +3,8 @@
 import numpy as np
 
 from gapweight.kinds.bandit.arms import ruled_box
+from gapweight.kinds.bandit.boxed import Boxed
 from gapweight.kinds.bandit.identifying import Identifying
-from gapweight.kinds.bandit.problems import Boxed
 from gapweight.problem import Problem
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.experiment import Experiment
@@ -18,7 +18,7 @@ def prepare(query: Query[Experiment], scope: Scope, deadline: Deadline) -> Probl
     running = scope.spread(scope.select(np.ones(size)), size) > 0
     fit = periods.fit(cells, running, query.sign, deadline)
     means, counts, variances = map(scope.select, (fit.means, fit.counts, fit.variances))
-    width = intervals.period_width(fit.periods)
+    width = intervals.period_width(fit.periods, bool(model.continuous))
     if model.remaining is not None:
         width *= intervals.horizon_width(float(cells.visitors.sum()), model.remaining)
     table, binary = np.empty((4, len(means))), model.is_binary()

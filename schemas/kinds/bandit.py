@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from gapweight.schemas.costs import bandit as costs
+from gapweight.schemas.costs import polytope
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import (
     Array,
@@ -22,7 +23,7 @@ from gapweight.schemas.fields.averages import Averages
 from gapweight.schemas.limits import Cost
 from gapweight.schemas.model import ListedModel, Query
 
-FEEDBACK_ARMS = 500
+FEEDBACK_ARMS = 1000
 
 _OPTIONS = frozenset({"regret_budget", "slots", "floor", "cap", "excluded"})
 _BEYOND_MEANS = (
@@ -114,7 +115,7 @@ class Bandit(ListedModel):
                 "means": [0.1, 0.12, 0.07],
                 "feedback": [[1, 0.5, 0], [0.5, 1, 0.5], [0, 0.5, 1]],
             },
-            "gamma": 500,
+            "gamma": 10,
         },
         "A slate under a regret budget": {
             "model": {"kind": "bandit", "means": [0.1, 0.12, 0.07]},
@@ -152,10 +153,8 @@ class Bandit(ListedModel):
 
     def cost(self, query: Query[Any]) -> Cost:
         arms = len(self.means)
-        if isinstance(self.feedback, str):
-            return Cost(8e6 + 1e5 * arms + 20 * arms**2, 1e6 + 100 * arms**2, arms)
         if self.feedback is not None:
-            return Cost(8e6 + 4e3 * arms**2 + 15 * arms**3, 1e6 + 1e3 * arms**2, arms)
+            return polytope.graph(arms)
         if query.guardrails is None and self.has_means_alone():
             return costs.weights(arms, self.ids is not None)
         return costs.box(arms, self.divergence in (None, "squared"), bool(query.included))

@@ -47,6 +47,8 @@ class Experiment(ListedModel, FromTable):
     """Whether the row's conversion window has closed. `/report` reads only those that have."""
     remaining: NonNegative | None = None
     """About how many visitors are still to come. The fewer, the less the split explores."""
+    continuous: bool | None = None
+    """Whether each visitor gets a fresh split, as from a learner, and not one for each period."""
 
     strategies: ClassVar = ("dec", "identify")
     includes: ClassVar = ("intervals",)

@@ -32,12 +32,13 @@ _JACKPOT = 12.0  # The variance of an arm that has only ever paid one amount, in
 _ONE_LOOK = 0.25  # The same after a single observation.
 
 
-def period_width(periods: int) -> float:
+def period_width(periods: int, continuous: bool = False) -> float:
     """The factor on the intervals of an experiment.
 
     A split that stands for a whole period overshoots what its intervals ask for.
     """
-    return 0.72 + 0.28 / max(periods, 1)
+    least = 0.92 if continuous else 0.72
+    return least + (1 - least) / max(periods, 1)
 
 
 def horizon_width(seen: float, remaining: float) -> float:

@@ -9,7 +9,6 @@ from gapweight.problem import Fields, allowed_gamma
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.bandit import Bandit
 from gapweight.schemas.model import Query
-from gapweight.schemas.request import DecideRequest
 from gapweight.solvers.allowed import raise_floor
 from gapweight.solvers.bandit import intervals
 from gapweight.solvers.compiled import Floats
@@ -84,16 +83,6 @@ def ruled_box(table: Floats, gamma: float, query: Query[Any], scope: Scope) -> B
     return Box(
         means, lower, upper, allowed_gamma(gamma), reserved, reply_fields if included else None
     )
-
-
-def arms(query: Query[Bandit], scope: Scope) -> Box:
-    """The box as rewards, for a solver whose floors cannot move: a budget drops the default one."""
-    stated = stated_box(query, scope)
-    if isinstance(query, DecideRequest) and query.regret_budget is not None:
-        stated = stated._replace(reserved=None)
-    if query.sign > 0:
-        return stated
-    return stated._replace(means=-stated.means, lower=-stated.upper, upper=-stated.lower)
 
 
 def _unless_stated(floor: Floats, query: Query[Any], scope: Scope) -> Floats:

@@ -1,19 +1,16 @@
 """`bandit`: inverse gap weighting for means alone, and the exact DEC for everything else."""
 
-from copy import copy
-from typing import Any
 
 import numpy as np
 
-from gapweight.kinds.bandit.arms import Box, stated_box
+from gapweight.kinds.bandit.arms import stated_box
+from gapweight.kinds.bandit.boxed import Boxed
 from gapweight.problem import Problem, Solution
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.schemas.kinds.bandit import Bandit
 from gapweight.schemas.model import Query
 from gapweight.solvers import igw
 from gapweight.solvers.allowed import settle
-from gapweight.solvers.bandit import box
-from gapweight.solvers.budget import BudgetTooSmall
 from gapweight.solvers.deadline import Deadline
 
 ETA_PER_GAMMA = {"dec": 4.0, "igw": 2.0, "squarecb": 1.0}
@@ -25,7 +22,7 @@ def prepare(query: Query[Bandit], scope: Scope, deadline: Deadline) -> Problem[B
     if query.model.feedback is None:
         divergence = query.model.divergence or "squared"
         return Boxed(stated_box(query, scope), query.sign, scope, divergence)
-    from gapweight.kinds.bandit.feedback import Feedback  # Only this loads the cone solver.
+    from gapweight.kinds.bandit.feedback import Feedback  # Only this loads the polytope solver.
 
     return Feedback(query, scope, deadline)
 
@@ -61,38 +58,3 @@ class Weighted(Problem[Bandit]):
 
     def typical_gamma(self) -> float:
         return len(self.means) / (float(np.ptp(self.means)) or 1.0)
-
-
-class Boxed(Problem[Any]):
-    """The least V(p) over a box of means, under any divergence, floors and caps."""
-
-    def __init__(self, stated: Box, sign: float, scope: Scope, divergence: str = "squared") -> None:
-        self.stated, self.scope, self.divergence = stated, scope, divergence
-        self.arms = box.describe(stated.means, stated.lower, stated.upper, sign)
-
-    def solve(self, gamma: float) -> Solution:
-        floor, cap = self.stated.bounds(self.scope, gamma)
-        p, gap, value, lower = box.solve(self.arms, self.divergence, gamma, floor, cap)
-        return Solution(
-            p,
-            gap,
-            value,
-            exact=True,
-            divergence=self.divergence,
-            lower=lower,
-            reply_fields=self.stated.reply_fields,
-        )
-
-    def typical_gamma(self) -> float:
-        return self.stated.typical_gamma
-
-    def within_budget(self, budget: float, deadline: Deadline) -> tuple[float, Solution]:
-        """The default floor gives way to a budget that cannot pay for it."""
-        try:
-            return super().within_budget(budget, deadline)
-        except BudgetTooSmall:
-            if self.stated.reserved is None:
-                raise
-        bare = copy(self)
-        bare.stated = self.stated._replace(reserved=None)
-        return bare.within_budget(budget, deadline)
