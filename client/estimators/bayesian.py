@@ -35,7 +35,7 @@ class Regression(Protocol):
     def squared_error(self) -> float: ...
     def recent(self) -> tuple[Floats, Floats]: ...
     def predict(self, rows: Floats, offset: float) -> Floats: ...
-    def add(self, model: int, rows: Floats, played: int, reward: float) -> None: ...
+    def add(self, model: int, row: Floats, reward: float) -> None: ...
     def revise(self, model: int, row: Floats, old: float, new: float) -> None: ...
     def add_model(self) -> None: ...
     def renew(self, fresh: list[int], numeric: Bools, features: Ints) -> None: ...
@@ -57,7 +57,7 @@ class Bayesian(Contextual, Generic[R]):
 
     def predict(self, context: Any) -> Prediction:
         """Each arm's mean reward in this context, which may be anything that `decide` takes."""
-        prediction, deviation = self._predict(read_context(context))
+        prediction, deviation = self._predict(read_context(context, self.arms is not None))
         errors = deviation * np.sqrt(np.maximum(prediction[LEVERAGE], 0))
         return Prediction(prediction[MEAN], errors, deviation)
 
@@ -70,8 +70,10 @@ class Bayesian(Contextual, Generic[R]):
         if fresh:
             regression.renew(fresh, columns.numeric, columns.features())
         self.counts[model] += 1
-        regression.add(model, rows, played, self.rewards.add(outcome.reward))
-        if young or self.rewards.seen >= self.due or regression.full:
+        regression.add(model, rows[played : played + 1], self.rewards.add(outcome.reward))
+        if young:  # A wide table's fit is dear, so it waits for more news.
+            self.due = min(self.due, self.rewards.seen + len(columns.keys) ** 2 // 2048)
+        if self.rewards.seen >= self.due or regression.full:
             self._fit()
 
     def revise(self, trial: Trial, old: Outcome, new: Outcome) -> None:
@@ -96,8 +98,7 @@ class Bayesian(Contextual, Generic[R]):
         vars(self.regression).update({name: copy(x) for name, x in state["regression"].items()})
 
     def _predict(self, context: Context | None) -> tuple[Floats, float]:
-        context = self._formed(context)
-        self.columns.check(context)
+        context = self._checked(context)
         prediction = self.regression.predict(self.columns.encode(context), self.rewards.offset)
         return prediction, self.rewards.deviation(self.regression.squared_error)
 

@@ -4,14 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh64_intdigest
 
 from gapweight.client.documents import Document
 from gapweight.client.estimators.base import table
-from gapweight.client.estimators.contexts import Context, Row, has_action_rows
+from gapweight.client.estimators.contexts import Context, Row, has_action_rows, names, width
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Floats, Ints
 from gapweight.solvers.regression import scaling
@@ -24,17 +23,6 @@ _AT_ONCE = 32  # A feature's categories after this many get a column only when t
 _REMEMBERED = 4096  # How many such categories are waited for.
 _STALE = 256  # The rounds for which a column must be idle before its own feature may reuse it.
 _ARRAYS = ("numeric", "differs", "sample", "sizes", "used")
-
-
-class Change(NamedTuple):
-    """What a context did to the columns."""
-
-    rows: Floats
-    """[K][n]: the context in the new columns."""
-    fresh: list[int]
-    """The columns that are new, or that now stand for something else."""
-    young: bool
-    """Whether a number has begun to vary, so that its unit is worth measuring at once."""
 
 
 class Columns:
@@ -63,12 +51,9 @@ class Columns:
         if isinstance(context, np.ndarray):
             if self.dimension is None and self.founders is not None:
                 raise InvalidRequest.at(("context",), "must name its features, as earlier ones did")
-            size = context.shape[-1]
-        elif self.founders is None:
-            size = len(_names(context))
-        else:
+        elif self.founders is not None:
             return
-        if self.dimension not in (None, size):
+        if self.dimension not in (None, size := width(context)):
             shape = "[K]" if has_action_rows(context) else ""
             message = f"must be {shape}[{self.dimension}] features, not {shape}[{size}]"
             raise InvalidRequest.at(("context",), message, "shape")
@@ -76,7 +61,7 @@ class Columns:
     def encode(self, context: Context) -> Floats:
         """[K][n] raw values, with NaN for a missing number. What has no column is left out."""
         if isinstance(context, np.ndarray):
-            rows = context.reshape(-1, context.shape[-1])
+            rows = context if context.ndim == 2 else context[None]
             if rows.shape[1] == self.dimension == len(self.keys):
                 return rows
             encoded = np.tile(self._blank, (len(rows), 1))
@@ -89,8 +74,12 @@ class Columns:
             return trial.encode(context)[:, : len(self.keys)].copy()
         return self._fill([dict(self._entries(row)) for row in _rows(context)])
 
-    def learn(self, context: Context, played: int = 0) -> Change:
-        """Make columns for what is new in the context, of which the row `played` matters most."""
+    def learn(self, context: Context, played: int = 0) -> tuple[Floats, list[int], bool]:
+        """Make columns for what is new in the context, of which the row `played` matters most.
+
+        Returns the context in the new columns; those that are new or now stand for something else;
+        and whether a number has begun to vary, so that its unit is worth measuring at once.
+        """
         before = len(self.keys)
         self.rounds += 1
         if isinstance(context, np.ndarray):
@@ -106,7 +95,7 @@ class Columns:
             rows = self._fill(entries)
         young = scaling.note(rows, self.numeric, self.sample, self.sizes, self.differs)
         fresh = [*reused, *range(before, len(self.keys))]
-        return Change(rows, fresh, young and len(self.keys) < self.fixed + self.spare)
+        return rows, fresh, young and len(self.keys) < self.fixed + self.spare
 
     def measure(self, rows: Floats, weights: Floats) -> Floats:
         """[4][n]: the units and fences that `scaling.standardise` takes, centred on the rows."""
@@ -140,10 +129,10 @@ class Columns:
         self._owned = Counter(name for name, _ in self.keys[self.fixed :])
 
     def _found(self, context: Row | list[Row]) -> None:
-        names, rows = _names(context), _rows(context)
-        self.founders = [name for name in names if all(type(r.get(name)) is float for r in rows)]
-        if len(names) == self.dimension:
-            self.keys[: self.fixed] = [(name, _NUMBER) for name in names]
+        given, rows = names(context), _rows(context)
+        self.founders = [name for name in given if all(type(r.get(name)) is float for r in rows)]
+        if len(given) == self.dimension:
+            self.keys[: self.fixed] = [(name, _NUMBER) for name in given]
         elif self.dimension is None and self.founders:
             self.keys[0], self.fixed = (self.founders[0], _NUMBER), len(self.founders)
             self._append([(name, _NUMBER) for name in self.founders[1:]])
@@ -222,7 +211,3 @@ class Columns:
 
 def _rows(context: Row | list[Row]) -> list[Row]:
     return context if isinstance(context, list) else [context]
-
-
-def _names(context: Row | list[Row]) -> list[str]:
-    return list(dict.fromkeys(name for row in _rows(context) for name in row))

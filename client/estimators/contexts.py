@@ -23,10 +23,11 @@ Context = Floats | Row | list[Row]
 """One row, as [d] numbers or by name; or a row for each action, as [K][d] or a list."""
 
 
-def read_context(value: Any) -> Context | None:
+def read_context(value: Any, one_row: bool = False) -> Context | None:
     """A fresh copy in plain form. The plain form reads as itself, also after a trip through JSON.
 
     A dict or a Series becomes a `Row`, and a data frame or a list of those a list of rows.
+    Where `one_row` is wanted, a frame of one row is that row.
     """
     if value is None:
         return None
@@ -35,12 +36,24 @@ def read_context(value: Any) -> Context | None:
         if _is_named(value):
             return _row(value, ())
         if isinstance(value, list | tuple) and value and _is_named(value[0]):
-            return [_row(row, (position,)) for position, row in enumerate(value)]
+            rows = [_row(row, (position,)) for position, row in enumerate(value)]
+            return rows[0] if one_row and len(rows) == 1 else rows
     return numbers("context", value, 1, 2)
 
 
 def has_action_rows(context: Context | None) -> bool:
     return isinstance(context, list) or (isinstance(context, np.ndarray) and context.ndim == 2)
+
+
+def names(context: Row | list[Row]) -> list[str]:
+    """Those of all its rows, in the order in which they first come."""
+    rows = context if isinstance(context, list) else [context]
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def width(context: Context) -> int:
+    """How many features it has."""
+    return context.shape[-1] if isinstance(context, np.ndarray) else len(names(context))
 
 
 def _is_named(value: Any) -> bool:
@@ -51,8 +64,8 @@ def _records(value: Any) -> Any:
     """A data frame as a list of dicts, a named tuple as a dict, and anything else as it is."""
     if hasattr(value, "_asdict"):
         return value._asdict()
-    if isinstance(value, np.ndarray | np.void) and (names := value.dtype.names):
-        rows = [dict(zip(names, row, strict=True)) for row in np.atleast_1d(value).tolist()]
+    if isinstance(value, np.ndarray | np.void) and (fields := value.dtype.names):
+        rows = [dict(zip(fields, row, strict=True)) for row in np.atleast_1d(value).tolist()]
         return rows if value.ndim else rows[0]
     if not hasattr(value, "columns") or (_is_named(value) and getattr(value, "ndim", 1) == 1):
         return value

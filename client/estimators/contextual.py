@@ -16,7 +16,7 @@ from gapweight.client.estimators.base import (
     whole,
 )
 from gapweight.client.estimators.columns import Columns
-from gapweight.client.estimators.contexts import Context, has_action_rows
+from gapweight.client.estimators.contexts import Context, has_action_rows, width
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.arrays import Floats
 from gapweight.schemas.fields.ids import Id
@@ -43,6 +43,7 @@ class Contextual(BuiltIn):
         self.columns = Columns(dimension, min(max(math.isqrt(10**6 // models), 16), 512))
         self.rewards, self.counts = Rewards(), table(models)
         """`counts` are the rewards of each model."""
+        self._check_width(dimension or 1)
 
     @property
     def seen(self) -> int:
@@ -55,7 +56,7 @@ class Contextual(BuiltIn):
         return len(self.counts)
 
     def read(self, trial: Trial, feedback: Any) -> Outcome:
-        self._formed(trial.context)
+        (self._formed if self.rewards.seen else self._checked)(trial.context)
         return super().read(trial, feedback)
 
     def add_arm(self, id: Id) -> None:
@@ -87,6 +88,17 @@ class Contextual(BuiltIn):
                 found = "a row for each action, which needs an estimator without `arms`"
             raise InvalidRequest.at(("context",), f"must be {wanted}, not {found}", "shape")
         return context
+
+    def _checked(self, context: Context | None) -> Context:
+        """The context, whose features must also match the columns, and fit in the tables."""
+        context = self._formed(context)
+        self.columns.check(context)
+        if not self.rewards.seen:
+            self._check_width(width(context))
+        return context
+
+    def _check_width(self, features: int) -> None:
+        """Refuse so many features that a table would be over the limit."""
 
     def _played(self, trial: Trial) -> tuple[int, int]:
         """The model that the trial informs, and the row of its context that this model saw."""

@@ -20,8 +20,10 @@ class KernelEstimator(Bayesian[Process]):
 
     def __init__(self, *, arms: CountOrIds | None = None, dimension: int | None = None) -> None:
         super().__init__(arms, dimension)
-        table(room(self.size), max(room(self.size), dimension or 1))
         self.regression = Process(self.size, self.columns.numeric)
+
+    def _check_width(self, features: int) -> None:
+        table(room(self.size), max(room(self.size), features))
 
     def _resume(self, state: Document) -> None:
         super()._resume(state)

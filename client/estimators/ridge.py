@@ -24,8 +24,10 @@ class RidgeEstimator(Bayesian[Ridge]):
 
     def __init__(self, *, arms: CountOrIds | None = None, dimension: int | None = None) -> None:
         super().__init__(arms, dimension)
-        table(self.size, self.columns.fixed + 1, self.columns.fixed + 1)
         self.regression = Ridge(self.size, self.columns.numeric)
+
+    def _check_width(self, features: int) -> None:
+        table(self.size, features + 1, features + 1)
 
     def upgrade(self, state: Document) -> Document:
         """Version 1 held the same sums, of features measured from the first context."""

@@ -95,7 +95,7 @@ class SklearnEstimator(Contextual):
 
     def predict(self, context: Any) -> Floats:
         """[K]: each arm's mean reward in this context, which may be anything `decide` takes."""
-        return self._predict(read_context(context))[0]
+        return self._predict(read_context(context, self.arms is not None))[0]
 
     def request(self, context: Context | None, key: str) -> Document:
         (means, variances), deviation = self._predict(context), self._deviation()
@@ -197,8 +197,7 @@ class SklearnEstimator(Contextual):
         return list(context) if self.arms is None else [context]  # type: ignore[list-item, arg-type]
 
     def _predict(self, context: Context | None) -> tuple[Floats, Floats | None]:
-        context = self._formed(context)
-        self.columns.check(context)
+        context = self._checked(context)
         if self._template.names and isinstance(context, np.ndarray) and not self.columns.founders:
             raise InvalidRequest.at(("context",), "must name its features, as the model does")
         rows = self._rows(context)

@@ -78,11 +78,11 @@ class Process:
         leverages = self._prior(points) - np.einsum("ij,ij->i", whitened, whitened)
         return np.array([means, np.maximum(leverages, 0), shared - whitened @ whitened[leader]])
 
-    def add(self, model: int, rows: Floats, played: int, reward: float) -> None:
-        """Learn from one of the raw rows [K][n]. When it is `full`, `fit` comes first."""
+    def add(self, model: int, row: Floats, reward: float) -> None:
+        """Learn from a raw row [1][n]. When it is `full`, `fit` comes first."""
         cell = self.held
-        self.cells[cell, :COLUMNS], self.cells[cell, COLUMNS:] = (model, 1, reward), rows[played]
-        self.points[cell] = self._place(rows[played : played + 1])
+        self.cells[cell, :COLUMNS], self.cells[cell, COLUMNS:] = (model, 1, reward), row
+        self.points[cell] = self._place(row)
         self.held += 1
         self._extend(cell)
 

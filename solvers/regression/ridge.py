@@ -55,17 +55,16 @@ class Ridge:
 
     def predict(self, rows: Floats, offset: float) -> Floats:
         """[3][K] for one row and K models, or K rows and one model. Means gain `offset`."""
-        z = standardise(rows, self.scaling)
-        return _predict(z, self.terms, self.theta, self.covariance, offset)
+        z, out = standardise(rows, self.scaling), np.zeros((3, len(rows) * len(self.theta)))
+        _predict(z, self.terms, self.theta, self.covariance, offset, out)
+        return out
 
-    def add(self, model: int, rows: Floats, played: int, reward: float) -> None:
-        """Learn from one of the raw rows [K][n]. A full window needs a `fit` first."""
-        z = standardise(rows, self.scaling)
-        _keep(self.rows, self.held, model, reward, rows, played)
+    def add(self, model: int, row: Floats, reward: float) -> None:
+        """Learn from a raw row [1][n]. When it is `full`, `fit` comes first."""
+        kept, z = self.rows[self.held], standardise(row, self.scaling)
+        kept[0], kept[1], kept[2:] = model, reward, row
         self.held += 1
-        self.squared_error += _step(
-            z, played, self.terms, self.theta, self.covariance, model, reward
-        )
+        self.squared_error += _step(z, self.terms, self.theta, self.covariance, model, reward)
 
     def revise(self, model: int, row: Floats, old: float, new: float) -> None:
         """Replace a reward that this model had for the raw row [1][n]."""
@@ -243,8 +242,10 @@ def _accumulate(phi: Floats, rows: Floats, gram: Floats, moments: Floats) -> Non
 
 
 @vector_kernel
-def _predict(z: Floats, terms: Ints, theta: Floats, covariance: Floats, offset: float) -> Floats:
-    out, phi = np.zeros((3, len(z) * len(theta))), np.empty((len(z), terms.shape[1]))
+def _predict(
+    z: Floats, terms: Ints, theta: Floats, covariance: Floats, offset: float, out: Floats
+) -> None:
+    phi = np.empty((len(z), terms.shape[1]))
     for k in range(len(z)):
         _multiply(z[k], terms, phi[k])
         for model in range(len(theta)):
@@ -256,22 +257,15 @@ def _predict(z: Floats, terms: Ints, theta: Floats, covariance: Floats, offset: 
         toward = _apply(covariance[0], phi[np.argmax(out[MEAN])])
         for k in range(len(z)):
             out[SHARED, k] = _dot(toward, phi[k])
-    return out
 
 
 @vector_kernel
 def _step(
-    z: Floats,
-    played: int,
-    terms: Ints,
-    theta: Floats,
-    covariance: Floats,
-    model: int,
-    reward: float,
+    z: Floats, terms: Ints, theta: Floats, covariance: Floats, model: int, reward: float
 ) -> float:
     """One step of recursive least squares. Returns what it adds to the squared error."""
     phi = np.empty(terms.shape[1])
-    _multiply(z[played], terms, phi)
+    _multiply(z[0], terms, phi)
     direction = _apply(covariance[model], phi)
     weight = 1 / (1 + max(_dot(direction, phi), 0.0))
     error = reward - _dot(theta[model], phi)
@@ -281,13 +275,6 @@ def _step(
         for j in range(len(phi)):
             row[j] -= scaled * direction[j]
     return weight * error * error
-
-
-@vector_kernel
-def _keep(window: Floats, place: int, model: int, reward: float, rows: Floats, played: int) -> None:
-    window[place, 0], window[place, 1] = model, reward
-    for j, x in enumerate(rows[played]):
-        window[place, 2 + j] = x
 
 
 @vector_kernel

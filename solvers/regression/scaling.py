@@ -82,16 +82,21 @@ def unmeasured(numeric: Bools) -> Floats:
     return np.where(numeric, [[np.nan], [0.0], [0.0], [0.0]], [[0.0], [1.0], [0.0], [1.0]])
 
 
-@kernel
 def standardise(rows: Floats, scaling: Floats) -> Floats:
     """[K][1 + n]: a 1, then z for each column. A missing value is at the centre."""
-    z = np.ones((len(rows), 1 + rows.shape[1]))
+    z = np.empty((len(rows), 1 + rows.shape[1]))
+    _standardise(rows, scaling, z)
+    return z
+
+
+@kernel
+def _standardise(rows: Floats, scaling: Floats, z: Floats) -> None:
     for k in range(len(rows)):
+        z[k, 0] = 1.0
         for j, x in enumerate(rows[k]):
             known = scaling[STRETCH, j] > 0 and not math.isnan(x)
             clipped = min(max(x, scaling[LOW, j]), scaling[HIGH, j])
             z[k, 1 + j] = (clipped - scaling[CENTRE, j]) * scaling[STRETCH, j] if known else 0.0
-    return z
 
 
 def is_wild(rows: Floats, scaling: Floats) -> Bools:

@@ -1,13 +1,16 @@
 """`RidgeEstimator` and `KernelEstimator`, as their users meet them."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import gapweight
 from gapweight.client import KernelEstimator, Learner, Outcome, RidgeEstimator, Trial
-from gapweight.client.records.state import pack, unpack
+from gapweight.client.records.state import pack, read_state, unpack
 from gapweight.client.simulation.environments import FixedArms
+from gapweight.solvers.regression.scaling import standardise
 from tests.client.estimators.teaching import regrets, teach
 
 both = pytest.mark.parametrize("build", [RidgeEstimator, KernelEstimator])
@@ -203,3 +206,30 @@ def test_named_state_goes_on_exactly_and_stays_bounded(build):
     second.restore(unpack(pack(first.state())))
     assert run(first, range(1100, 1130)) == run(second, range(1100, 1130))
     assert len(first.columns.keys) <= 102
+
+
+def test_a_frame_of_one_row_is_one_context():
+    estimator, frame = RidgeEstimator(arms=2), pd.DataFrame({"os": ["a"], "age": [3]})
+    teach(estimator, 0, 1, frame.iloc[0])
+    assert (
+        estimator.predict(frame).means.tolist() == estimator.predict(frame.iloc[0]).means.tolist()
+    )
+
+
+def test_too_many_features_are_refused_before_any_is_learned():
+    with pytest.raises(ValueError, match="over the limit"):
+        Learner(RidgeEstimator(arms=100)).decide(np.ones(3000))
+
+
+def test_a_ridge_state_of_0_1_0_keeps_all_its_data():
+    path = Path(__file__).parents[1] / "records" / "format_1" / "ridge.state"
+    old, new = read_state(path)[1]["learned"], Learner.load(path).estimator
+    point, ridge = np.array([0.3, -0.4]), new.regression
+    before = np.append(1, point - old["origin"]) @ np.linalg.solve(
+        old["gram"][1], old["moments"][1]
+    )
+    after = standardise(point[None], ridge.scaling)[0] @ np.linalg.solve(
+        ridge.gram[1], ridge.moments[1]
+    )
+    assert after == pytest.approx(before)
+    assert (new.seen, new.counts.tolist()) == (9, old["gram"][:, 0, 0].tolist())

@@ -1,5 +1,7 @@
 """Any scikit-learn model."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,10 +24,11 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import ExtraTreeRegressor
 
 from gapweight.client import Learner, Outcome, SklearnEstimator, Trial
 from gapweight.client.estimators import sklearn
-from gapweight.client.records.state import pack, unpack
+from gapweight.client.records.state import pack, read_state, unpack
 from tests.client.estimators.teaching import teach
 
 
@@ -170,3 +173,14 @@ def test_names_and_positions_are_never_confused():
         Learner(SklearnEstimator(by_name(Ridge()), arms=2)).decide([1, 2])
     with pytest.raises(ValueError, match="unnamed columns"):
         Learner(SklearnEstimator(Ridge().fit([[1, 2]], [1]), arms=2)).decide({"a": 1, "b": 2})
+
+
+def test_a_state_of_0_1_0_keeps_all_its_rows():
+    path = Path(__file__).parents[1] / "records" / "format_1" / "sklearn-refit.state"
+    (table,) = read_state(path)[1]["learned"]["data"]
+    new = Learner.load(
+        path, SklearnEstimator(ExtraTreeRegressor(), dimension=2, warmup=3)
+    ).estimator
+    cheap = table[table[:, 0] == 4]
+    assert new.predict(cheap[:1, :2]) == pytest.approx(cheap[:, 2].mean())
+    assert new.seen == len(table)
