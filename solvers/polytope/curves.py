@@ -77,16 +77,23 @@ class Curves(Adversary):
         scaled = self.gamma * delta
         slopes, self.coupling = -delta * (1 + scaled), 1 + 2 * scaled
         self.values = banded.dots(self.own, delta) + p @ slopes + programs.paid - self.rival_gaps
-        self.gradient, self.slopes = slopes @ prior, slopes - self.coupling * programs.give
+        self.gradient, self.tilts = slopes @ prior, slopes - self.coupling * programs.give
+        """The tilts [K][n] are the slopes of each rival, with its curve moving along its path."""
         damping = np.maximum(programs.gaps - banded.dots(programs.force, programs.give), 0.0)
-        return Local(self.values, self.slopes, damping, float(prior @ programs.gaps))
+        return Local(self.values, damping, float(prior @ programs.gaps))
 
     def error(self) -> float:
         weights = np.where(self.p > 0, 0.25 / (self.gamma * self.p), 0.0)
         return float(weights @ self.programs.residual**2 @ self.prior)
 
+    def rises(self, dp: Floats) -> Floats:
+        return dp @ self.tilts
+
+    def slopes(self, weights: Floats) -> Floats:
+        return self.tilts @ weights
+
     def hessian(self, weights: Floats) -> Floats:
-        scales, weighted = self.coupling * np.sqrt(self.prior), self.slopes * np.sqrt(weights)
+        scales, weighted = self.coupling * np.sqrt(self.prior), self.tilts * np.sqrt(weights)
         matrix = banded.summed_inverses(self.programs.band, self.programs.widths, scales)
         matrix += weighted @ weighted.T
         return matrix

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from gapweight.solvers.compiled import Floats, Ints, kernel
+from gapweight.solvers.compiled import Floats, Ints, kernel, vector_kernel
 from gapweight.solvers.polytope import bounds
 from gapweight.solvers.polytope.bounds import Decisions
 from gapweight.solvers.polytope.interior import Adversary, Local, Target
@@ -20,32 +21,32 @@ _SPARSE, _FEW = 0.2, 100
 
 
 class Reveals(NamedTuple):
-    """q = always + extra·p."""
+    """q = always + extra·p, where `extra` is [K][K], by the arm revealed and then the arm played."""
 
     always: Floats
-    """[K]"""
-    extra: Floats
-    """[K][K], by the arm revealed and then the arm played."""
     starts: Ints
-    """[K + 1]: where each row's part of `played` starts."""
+    """[K + 1]: where each row of `extra` starts among its nonzeros."""
     played: NDArray[np.uint32]
-    """The columns of the nonzeros of `extra`."""
+    """Their columns."""
+    chances: Floats
+    """Their values."""
 
     @classmethod
-    def of(cls, chances: Floats) -> "Reveals":
-        """From chances [K][K] that playing i reveals j."""
-        always, size = chances.min(axis=0), len(chances)
-        extra = np.subtract(chances.T, always[:, None], order="C")
-        places = np.flatnonzero(extra > 0)
-        return cls(
-            always,
-            extra,
-            places.searchsorted(size * np.arange(size + 1)),
-            (places % size).astype(np.uint32),
-        )
+    def of(cls, graph: Floats) -> "Reveals":
+        """From the chances [K][K] that playing i reveals j."""
+        always, size = graph.min(axis=0), len(graph)
+        revealed, played = np.divmod(np.flatnonzero((graph > always).T), size)
+        starts, chances = revealed.searchsorted(np.arange(size + 1)), graph[played, revealed]
+        return cls(always, starts, played.astype(np.uint32), chances - always[revealed])
 
     def under(self, p: Floats) -> Floats:
-        return np.asarray(self.always + self.extra @ p)
+        return self.always + self.times(p)
+
+    def times(self, p: Floats) -> Floats:
+        return _times(self.starts, self.played, self.chances, p)
+
+    def transposed_times(self, y: Floats) -> Floats:
+        return _transposed_times(self.starts, self.played, self.chances, y)
 
 
 class Graph(Adversary):
@@ -54,8 +55,9 @@ class Graph(Adversary):
     def __init__(self, decisions: Decisions, reveals: Reveals, gamma: float) -> None:
         super().__init__(decisions, gamma)
         self.reveals, self.reach = reveals, np.stack((decisions.up, decisions.down))
-        self.shown = reveals.extra[decisions.rivals]
-        """[n][K]: what reveals each rival."""
+        size, self.dense = len(reveals.always), None
+        if len(reveals.played) > _SPARSE * size**2 + _FEW:
+            self.dense = csr_array(reveals[:0:-1], shape=(size, size)).toarray()
 
     def plain_worst_case(self, p: Floats) -> float:
         """V(p) itself."""
@@ -74,14 +76,19 @@ class Graph(Adversary):
         squares = gamma * sizes * sizes
         errors = (self.masses * squares).sum(axis=0)
         self.moved = (self.masses * self.delta).sum(axis=0)
-        self.seen = errors @ self.reveals.extra + errors @ self.reveals.always
+        self.seen = self.reveals.transposed_times(errors) + errors @ self.reveals.always
         self.bends = np.where((sizes < self.reach) & (q > 0), self.masses / (2 * gamma * q), 0.0)
         self.by_p, self.by_q = -sizes.sum(axis=0), squares[1] - squares[0]
         """[K]: the slopes of an arm's term as the rival, less those of its other term."""
-        slopes = self.shown * self.by_q[rivals, None]
-        slopes[np.arange(len(rivals)), rivals] += self.by_p[rivals]
         self.values = sups - self.decisions.gaps[rivals]
-        return Local(self.values, slopes.T)
+        return Local(self.values)
+
+    def rises(self, dp: Floats) -> Floats:
+        return (self.by_p * dp + self.by_q * self.reveals.times(dp))[self.decisions.rivals]
+
+    def slopes(self, weights: Floats) -> Floats:
+        weights = self._by_arm(weights)
+        return self.by_p * weights + self.reveals.transposed_times(self.by_q * weights)
 
     def hessian(self, weights: Floats) -> Floats:
         """Each term bends along dp_i + 2γ·δ_i·dq_i, unless the box stops it."""
@@ -89,10 +96,9 @@ class Graph(Adversary):
         pp = self.bends.sum(axis=0) + weights * self.by_p * self.by_p
         pq = (self.bends * coupling).sum(axis=0) + weights * self.by_p * self.by_q
         qq = (self.bends * coupling * coupling).sum(axis=0) + weights * self.by_q * self.by_q
-        _, extra, starts, played = self.reveals
-        if len(played) < _SPARSE * extra.size + _FEW:
-            return _sparse_form(extra, starts, played, pp, pq, qq)
-        crossed, rooted = pq[:, None] * extra, np.sqrt(qq)[:, None] * extra
+        if self.dense is None:
+            return _sparse_form(*self.reveals[1:], pp, pq, qq)
+        crossed, rooted = pq[:, None] * self.dense, np.sqrt(qq)[:, None] * self.dense
         return np.asarray(rooted.T @ rooted + crossed + crossed.T + np.diag(pp))
 
     def aim(self, target: Target) -> tuple[Floats, Floats]:
@@ -118,19 +124,39 @@ def _others(values: Floats) -> Floats:
     return sums
 
 
+@vector_kernel
+def _times(starts: Ints, played: NDArray[np.uint32], chances: Floats, p: Floats) -> Floats:
+    q = np.empty(len(p))
+    for i in range(len(p)):
+        total = 0.0
+        for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            total += chances[k] * p[played[k]]
+        q[i] = total
+    return q
+
+
+@kernel
+def _transposed_times(
+    starts: Ints, played: NDArray[np.uint32], chances: Floats, y: Floats
+) -> Floats:
+    sums = np.zeros(len(y))
+    for i in range(len(y)):
+        for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            sums[played[k]] += chances[k] * y[i]
+    return sums
+
+
 @kernel
 def _sparse_form(
-    extra: Floats, starts: Ints, played: NDArray[np.uint32], pp: Floats, pq: Floats, qq: Floats
+    starts: Ints, played: NDArray[np.uint32], chances: Floats, pp: Floats, pq: Floats, qq: Floats
 ) -> Floats:
     """The upper triangle of Σ_i pp_i·p_i² + 2·pq_i·p_i·q_i + qq_i·q_i², for q = extra·p."""
-    matrix = np.zeros(extra.shape)
-    for i in range(len(extra)):
-        matrix[i, i] += pp[i] + pq[i] * extra[i, i]
-        arms, chances = played[starts[i] : starts[i + 1]], extra[i]
-        for k in range(len(arms)):
-            j = arms[k]
-            matrix[min(i, j), max(i, j)] += pq[i] * chances[j]
-            row, weight = matrix[j], qq[i] * chances[j]
-            for m in arms[k:]:
-                row[m] += weight * chances[m]
+    matrix = np.zeros((len(pp), len(pp)))
+    for i in range(len(pp)):
+        matrix[i, i] += pp[i]
+        for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            j, weight = played[k], qq[i] * chances[k]
+            matrix[min(i, j), max(i, j)] += (1 + (i == j)) * pq[i] * chances[k]
+            for m in range(k, np.uint64(starts[i + 1])):
+                matrix[j, played[m]] += weight * chances[m]
     return matrix

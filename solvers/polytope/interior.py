@@ -50,8 +50,6 @@ class Local(NamedTuple):
 
     values: Floats
     """[n]: each φ_a."""
-    slopes: Floats
-    """[K][n]: the gradient of each φ_a, give or take one vector for them all."""
     damping: Floats | float = 0.0
     """[n]: how φ_a falls as log μ_a rises."""
     gap: float = 0.0
@@ -87,6 +85,14 @@ class Adversary(ABC):
 
     @abstractmethod
     def linearise(self, p: Floats, prior: Floats) -> Local: ...
+
+    @abstractmethod
+    def rises(self, dp: Floats) -> Floats:
+        """[n]: each slopes_a·dp. That is the gradient of φ_a, give or take one vector for all a."""
+
+    @abstractmethod
+    def slopes(self, weights: Floats) -> Floats:
+        """[K]: Σ_a weights_a·slopes_a."""
 
     @abstractmethod
     def hessian(self, weights: Floats) -> Floats:
@@ -163,17 +169,15 @@ class Path:
         The prior's sum is fixed, so the slopes enter by their scatter about a weighted mean. The
         heaviest rival can dwarf the rest, and is added last, so that it need not cancel.
         """
-        split, slopes, self.ratios = self.split, self.local.slopes, self.z / self.x
+        split, slopes, self.ratios = self.split, self.adversary.slopes, self.z / self.x
         self.weights = weights = self.x[split:] / (self.z[split:] + self.local.damping)
         self.shares, self.heaviest = weights / weights.sum(), int(weights.argmax())
-        others = weights.copy()
-        others[self.heaviest] = 0.0
+        alone = np.zeros(len(weights))
+        alone[self.heaviest] = 1.0
+        others = weights * (1 - alone)
         total = others.sum()
-        mean = slopes @ others / (total or 1.0)
-        updates = (
-            (-total, mean),
-            (total * self.shares[self.heaviest], mean - slopes[:, self.heaviest]),
-        )
+        mean = slopes(others) / (total or 1.0)
+        updates = (-total, mean), (total * self.shares[self.heaviest], mean - slopes(alone))
         barrier = self.stiffness + np.bincount(self.bounded, self.ratios[:split], len(self.p))
         for ridge in (1e-14, 1e-11, 1e-7):
             matrix = self.adversary.hessian(others)
@@ -200,14 +204,14 @@ class Path:
 
     def _direction(self, target: Target, goals: Floats) -> tuple[Floats, Floats, Floats, float]:
         """dp, dx and dz toward z = goals at today's x, and the largest relative fall."""
-        split, slopes, weights = self.split, self.local.slopes, self.weights
+        split, weights = self.split, self.weights
         values, gradient = self.adversary.aim(target)
         values = self._centred(values + goals[split:])
-        costs = self.gaps + gradient + slopes @ (weights * values)
+        costs = self.gaps + gradient + self.adversary.slopes(weights * values)
         costs -= np.bincount(self.bounded, self.signs * goals[:split], len(costs))
         dp = self._solve(costs @ self.refill - costs)
         dp -= dp.sum() * self.refill
-        dprior = weights * self._centred(values + dp @ slopes)
+        dprior = weights * self._centred(values + self.adversary.rises(dp))
         dx = np.concatenate((self.signs * dp[self.bounded], dprior))
         dz, growth = goals - self.z - self.ratios * dx, dx / self.x
         fall = self.adversary.follow(dp, growth[split:])

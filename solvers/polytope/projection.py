@@ -4,6 +4,7 @@ import numpy as np
 
 from gapweight.solvers.compiled import Floats
 from gapweight.solvers.deadline import Deadline
+from gapweight.solvers.errors import SolverFailure
 from gapweight.solvers.polytope.interior import Target, step_length
 from gapweight.solvers.polytope.programs import Programs
 from gapweight.solvers.polytope.rules import Rule, joined
@@ -28,10 +29,13 @@ def project(
         spread = float(np.ptp(np.append(curve, inside)))
         with np.errstate(all="ignore"):  # Where no curve fits, the multipliers overflow.
             nearest = _fit(curve, spread, traits, Rule.box(lower - curve, upper - curve), deadline)
+        has_level_curve = lower.max() <= upper.min()  # Which has every trait.
+        if nearest is None and has_level_curve:
+            raise SolverFailure("the points are too unevenly spaced to project the means")
         if nearest is None:
             return None
         curve = nearest
-        if np.ptp(curve) <= 1e-9 * spread and lower.max() <= upper.min():
+        if np.ptp(curve) <= 1e-9 * spread and has_level_curve:
             return np.full(len(curve), np.clip(curve.mean(), lower.max(), upper.min()))
     return np.clip(curve, lower, upper)
 
