@@ -5,10 +5,11 @@ The last axis of each array is a, so that the innermost loops run on SIMD units.
 
 import numpy as np
 
-from gapweight.solvers.compiled import Floats, Ints, vector_kernel
+from gapweight.solvers.backends.simd import WIDTH, add_product, load, splat, store
+from gapweight.solvers.compiled import Floats, Ints, kernel, vector_kernel
 
-_NEGLIGIBLE = 1e-200  # Entries of an inverse die away, and subnormal numbers are slow.
-_STRIDE = 16  # Loops of a multiple of this length have no slow ends.
+_NEGLIGIBLE = 1e-200
+"""Entries of an inverse die away, and subnormal numbers are slow, so they are rounded to this."""
 _TOGETHER = 8  # So many matrices share a cache line.
 
 
@@ -50,11 +51,12 @@ def transposed_times(columns: Ints, entries: Floats, y: Floats, size: int) -> Fl
 def factor(columns: Ints, entries: Floats, w: Floats, d: Floats, widths: Ints) -> Floats:
     """M = L·D·Lᵀ, where column i of L reaches widths[i] places down, the diagonal included.
 
-    Returns [K][widest][n], with 1/D_i at [i][0] and L[i + k][i] at [i][k]. A ridge as large as the
-    round-off in GᵀwG keeps each pivot positive.
+    Returns [K][widest][n or more], with 1/D_i at [i][0] and L[i + k][i] at [i][k]. A ridge as
+    large as the round-off in GᵀwG keeps each pivot positive.
     """
-    size, count = len(d), w.shape[1]
-    band = np.zeros((size, widths.max(), count))
+    size, count, widest = len(d), w.shape[1], widths.max()
+    blocks = -(-count // WIDTH)
+    band = _table(size * widest, blocks).reshape(size, widest, -1)
     for j in range(len(columns)):
         for k in range(columns.shape[1]):
             for m in range(columns.shape[1]):
@@ -63,22 +65,28 @@ def factor(columns: Ints, entries: Floats, w: Floats, d: Floats, widths: Ints) -
                 if offset >= 0 and product != 0:
                     for a in range(count):
                         band[i, offset, a] += product * w[j, a]
-    least, ratio = np.empty((size, count)), np.empty(count)
-    for i in range(size):
-        for a in range(count):
-            least[i, a] = d[i] + 1e-15 * band[i, 0, a]
-            band[i, 0, a] += least[i, a]
-    for i in range(size):
-        for a in range(count):
-            band[i, 0, a] = 1 / max(band[i, 0, a], least[i, a])
-        for k in range(1, widths[i]):
-            for a in range(count):
-                ratio[a] = band[i, k, a] * band[i, 0, a]
-            for m in range(k, widths[i]):
-                for a in range(count):
-                    band[i + k, m - k, a] -= ratio[a] * band[i, m, a]
-            for a in range(count):
-                band[i, k, a] = ratio[a]
+    earliest = np.searchsorted(np.arange(size) + widths, np.arange(size), side="right")
+    pivots, pulls, least = _table(size, 1), _table(size, 1), np.empty(WIDTH)
+    diagonally = (widest - 1) * blocks  # From an entry of L to the next in its row.
+    for block in range(blocks):
+        for i in range(size):
+            for a in range(WIDTH):
+                least[a] = d[i] + 1e-15 * band[i, 0, block * WIDTH + a]
+                band[i, 0, block * WIDTH + a] += least[a]
+            for c in range(earliest[i], i):
+                store(pulls, c, load(pivots, c) * load(band, (c * widest + i - c) * blocks + block))
+            for k in range(widths[i]):
+                place = (i * widest + k) * blocks + block
+                entry = load(band, place)
+                for c in range(earliest[i + k], i):
+                    entry = entry - load(pulls, c) * load(band, place - (i - c) * diagonally)
+                store(band, place, entry)
+            for a in range(WIDTH):
+                pivots[i, a] = max(band[i, 0, block * WIDTH + a], least[a])
+                band[i, 0, block * WIDTH + a] = 1 / pivots[i, a]
+            top = i * widest * blocks + block
+            for place in range(top + blocks, top + widths[i] * blocks, blocks):
+                store(band, place, load(band, place) * load(band, top))
     return band
 
 
@@ -143,44 +151,53 @@ def solve(band: Floats, widths: Ints, right: Floats) -> Floats:
     return x
 
 
-@vector_kernel
+@kernel
 def summed_inverses(band: Floats, widths: Ints, scales: Floats) -> Floats:
     """The upper triangle of Σ_a diag(s_a)·M_a⁻¹·diag(s_a), for scales [K][n].
 
     Lᵀ·M⁻¹ = D⁻¹·L⁻¹ gives each row of an inverse from the few below it, kept in a ring.
     """
-    size, ring, count = band.shape
-    padded = -(-size // _STRIDE) * _STRIDE
-    total, row, column = np.zeros((size, padded)), np.empty(padded), np.zeros(ring + 3)
-    inverses, scale = np.zeros((_TOGETHER, ring, padded)), np.zeros((_TOGETHER, padded))
+    (size, count), ring = scales.shape, band.shape[1]
+    blocks = -(-size // WIDTH)
+    total, column = _table(size, blocks), np.empty(ring + 1)
+    below = np.empty(ring + 1, np.int64)
+    nothing, snap = splat(0.0), splat(_NEGLIGIBLE)
     for first in range(0, count, _TOGETHER):
+        inverses = _table(_TOGETHER * ring, blocks)
+        scale = _table(_TOGETHER, blocks)
         for i in range(size - 1, -1, -1):
-            # What this writes left of the diagonal is never read. Unsigned indices need no checks.
-            span = range(np.uint64(i - i % _STRIDE), np.uint64(padded))
-            here, last = i % ring, widths[i] - 1
+            slot, width, reach = i % ring, widths[i], min(ring, size - i)
             for a in range(min(_TOGETHER, count - first)):
-                for k in range(last + 4):
-                    column[k] = band[i, k, first + a] if k <= last else 0.0
-                for j in span:
-                    row[j] = 0.0
-                for k in range(1, last + 1, 4):  # By fours, so that `row` is stored less often.
-                    w, x = here + k - ring, here + min(k + 1, last) - ring
-                    y, z = here + min(k + 2, last) - ring, here + min(k + 3, last) - ring
-                    of_w, of_x, of_y, of_z = column[k], column[k + 1], column[k + 2], column[k + 3]
-                    for j in span:
-                        row[j] -= (
-                            of_w * inverses[a, w, j]
-                            + of_x * inverses[a, x, j]
-                            + of_y * inverses[a, y, j]
-                            + of_z * inverses[a, z, j]
+                here, own = a * ring + slot, scales[i, first + a]
+                for k in range(reach):
+                    below[k] = here + k - ring * (slot + k >= ring)
+                for k in range(width):
+                    column[k] = -band[i, k, first + a]
+                column[width], below[reach] = 0.0, here
+                for block in range(i // WIDTH, blocks):
+                    odd = even = nothing  # Two sums, so that neither waits for the other.
+                    for k in range(1, width, 2):
+                        odd = add_product(odd, column[k], load(inverses, below[k] * blocks + block))
+                        even = add_product(
+                            even, column[k + 1], load(inverses, below[k + 1] * blocks + block)
                         )
-                diagonal = column[0]
-                for k in range(1, min(ring, size - i)):
-                    inverses[a, here + k - ring, i] = row[i + k]
-                    diagonal -= column[k] * row[i + k] if k <= last else 0.0
-                row[i] = diagonal
-                scale[a, i] = own = scales[i, first + a]
-                for j in span:
-                    inverses[a, here, j] = entry = row[j] if abs(row[j]) > _NEGLIGIBLE else 0.0
-                    total[i, j] += own * scale[a, j] * entry
+                    entries = (odd + even + snap) - snap
+                    store(inverses, here * blocks + block, entries)
+                    sums, others = load(total, i * blocks + block), load(scale, a * blocks + block)
+                    store(total, i * blocks + block, add_product(sums, own, others * entries))
+                diagonal = -column[0]
+                for k in range(1, reach):
+                    inverses[below[k], i] = entry = inverses[here, i + k]
+                    diagonal += column[k] * entry if k < width else 0.0
+                inverses[here, i], scale[a, i] = diagonal, own
+                total[i, i] += own * own * diagonal
     return total[:, :size].copy()
+
+
+@kernel
+def _table(rows: int, blocks: int) -> Floats:
+    """Zeros [rows][blocks·WIDTH] that start on a cache line, so that no load spans two."""
+    size = rows * blocks * WIDTH
+    memory = np.zeros(size + 8)
+    start = -np.int64(memory.ctypes.data) % 64 // 8
+    return memory[start : start + size].reshape(rows, blocks * WIDTH)

@@ -21,7 +21,7 @@ _SPARSE, _FEW = 0.2, 100
 
 
 class Reveals(NamedTuple):
-    """q = always + extra·p, where `extra` is [K][K], by the arm revealed and then the arm played."""
+    """q = always + extra·p, with `extra` [K][K] by the arm revealed and then the arm played."""
 
     always: Floats
     starts: Ints
@@ -84,11 +84,12 @@ class Graph(Adversary):
         return Local(self.values)
 
     def rises(self, dp: Floats) -> Floats:
-        return (self.by_p * dp + self.by_q * self.reveals.times(dp))[self.decisions.rivals]
+        by_arm = self.by_p * dp + self.by_q * self.reveals.times(dp)
+        return np.asarray(by_arm[self.decisions.rivals])
 
     def slopes(self, weights: Floats) -> Floats:
         weights = self._by_arm(weights)
-        return self.by_p * weights + self.reveals.transposed_times(self.by_q * weights)
+        return np.asarray(self.by_p * weights + self.reveals.transposed_times(self.by_q * weights))
 
     def hessian(self, weights: Floats) -> Floats:
         """Each term bends along dp_i + 2γ·δ_i·dq_i, unless the box stops it."""
