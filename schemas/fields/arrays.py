@@ -149,7 +149,7 @@ NumberOrVector = Annotated[Floats, Array((0, 1))]
 
 def require(holds: NDArray[np.bool_] | np.bool_, loc: Location, message: str) -> None:
     """Refuse at the first entry, of the array at `loc`, for which `holds` is false."""
-    if not holds.all():
+    if np.count_nonzero(holds) < holds.size:  # A third of the time of `all`, on a short array.
         index = _index(int(np.argmin(holds)), holds.shape)
         raise InvalidRequest.at((*loc, *index), message)
 
