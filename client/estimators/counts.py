@@ -75,7 +75,8 @@ class CountEstimator(BuiltIn):
         filled = visitors.ravel().nonzero()[0]
         period, arm = np.divmod(filled, arms)
         ids = list(range(arms)) if isinstance(self.arms, int) else self.arms
-        model = {"kind": "experiment", "ids": ids, "arm": [ids[a] for a in arm.tolist()]}
+        model = {"kind": "experiment", "ids": ids, "continuous": True}
+        model["arm"] = [ids[a] for a in arm.tolist()]
         if len(set(periods := period.tolist())) < len(periods):  # Some period holds two arms.
             model["period"] = periods
         return {"model": model | {name: each.take(filled) for name, each in columns.items()}}

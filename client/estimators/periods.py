@@ -20,6 +20,8 @@ JUMP = 0.3
 MOST_CELLS = 160
 FEWEST_PERIODS, MOST_PERIODS = 4, 24
 PER_HALF_LIFE = 3
+FORGOTTEN = 7
+"""After this many half-lives, a period may be dropped."""
 
 
 class Periods:
@@ -27,7 +29,7 @@ class Periods:
 
     Args:
         arms: How many there are at first.
-        half_life: If given, periods stay short beside it, and the oldest is dropped instead.
+        half_life: If given, periods stay short beside it, and the oldest are dropped.
     """
 
     def __init__(self, arms: int, half_life: float | None) -> None:
@@ -53,9 +55,13 @@ class Periods:
         self.now = max(self.now, trial.round + 1)
         if trial.slot >= (slots := self.cells.shape[2]):
             self._widen(2, trial.slot + 1 - slots)
-        if trial.round >= self.closes or (trial.round >= self.may_close and self._has_jumped(trial)):
+        if trial.round >= self.closes or (
+            trial.round >= self.may_close and self._has_jumped(trial)
+        ):
             self._begin(trial.round)
-            self.may_close, self.closes = (trial.round + self._length(x) for x in (SHORTEST, LONGEST))
+            self.may_close, self.closes = (
+                trial.round + self._length(x) for x in (SHORTEST, LONGEST)
+            )
         elif trial.round < 0 and trial.round not in self.starts:
             self._begin(trial.round)
         if (cell := self.cell(trial)) is not None:
@@ -67,14 +73,21 @@ class Periods:
         self.closes = self.now
 
     def weights(self) -> Floats | None:
-        """[P][1][1]: how much of each period is not yet forgotten."""
+        """[P][1][1]: how much of each period is not yet forgotten.
+
+        The ages are not whole, so that two visitors at half weight never read as a single one.
+        """
         if self._half_life is None:
             return None
-        return np.exp2((np.array(self.ends, float) - self.now) / self._half_life)[:, None, None]
+        ages = self.now + 1 / np.pi - np.array(self.ends, float)
+        return np.asarray(np.exp2(-ages / self._half_life))[:, None, None]
 
     def state(self) -> Document:
         lists = {"starts": list(self.starts), "ends": list(self.ends)}
-        return {"cells": self.cells.copy(), "clock": [self.now, self.may_close, self.closes]} | lists
+        return {
+            "cells": self.cells.copy(),
+            "clock": [self.now, self.may_close, self.closes],
+        } | lists
 
     def restore(self, state: Document) -> None:
         self.cells, (self.now, self.may_close, self.closes) = state["cells"].copy(), state["clock"]
@@ -99,7 +112,11 @@ class Periods:
     def _begin(self, start: int) -> None:
         _, periods, slots, arms = self.cells.shape
         if self._half_life and periods >= MOST_PERIODS:
-            self._remove(int(np.argmin(self.ends[: bisect_right(self.starts, HISTORY) + 1])))
+            oldest = int(np.argmin(self.ends[: bisect_right(self.starts, HISTORY) + 1]))
+            if self.now - self.ends[oldest] > FORGOTTEN * self._half_life:
+                self._remove(oldest)
+            else:
+                self._merge()
         elif not self._half_life and periods >= np.clip(
             MOST_CELLS // (slots * arms), FEWEST_PERIODS, MOST_PERIODS
         ):
@@ -122,6 +139,7 @@ class Periods:
         between = (kept[TOTAL] * m - other[TOTAL] * n) ** 2 / np.maximum(n * m * (n + m), 1)
         kept += other
         kept[SPREAD] += between
+        self.ends[first] = max(self.ends[first : first + 2])
         self._remove(first + 1)
 
     def _remove(self, period: int) -> None:

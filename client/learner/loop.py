@@ -19,7 +19,7 @@ from gapweight.client.learner.recovery import open_state
 from gapweight.client.learner.replica import Replica
 from gapweight.client.records.events import Event, decided
 from gapweight.client.records.log import Source, paths_of
-from gapweight.client.records.log_files import read_lines
+from gapweight.client.records.log_files import LogFiles
 from gapweight.client.records.state import pack, unpack, write_state
 from gapweight.client.records.writer import DecisionLog, PathLike
 from gapweight.schemas.errors import InvalidRequest
@@ -198,7 +198,7 @@ class Learner:
         replica = self._replica
         with replica.lock.get():
             replica.ready()
-            past = Past(replica.current().estimator, arm, reward, features, missing_reward)
+            past = Past(replica.knowledge.estimator, arm, reward, features, missing_reward)
             events = past.events(table)
             return sum(len(e.trials) for e in events) if events and replica.publish(events) else 0
 
@@ -261,7 +261,7 @@ class Learner:
             window=state["window"] if window is None else window,
             **state["options"],
         )
-        learner._replica.resume(state, read_lines(paths))
+        learner._replica.resume(state, LogFiles(paths))
         learner._replica.join(store, name)
         return learner
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypedDict
 
-from gapweight.client.documents import Document, plain
+from gapweight.client.documents import Document, plain, unlabelled
 from gapweight.client.estimators.base import numbers
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.guardrails import Guardrails
@@ -28,7 +28,7 @@ def read_options(options: Mapping[str, Any]) -> Document:
             "negate costs" if name == "objective" else f"use {', '.join(Options.__annotations__)}"
         )
         raise InvalidRequest.at((name,), f"is not an option of a learner; {advice}")
-    return {name: plain(value) for name, value in options.items() if value is not None}
+    return unlabelled({name: value for name, value in options.items() if value is not None})
 
 
 def overlaid(request: Document, options: Document) -> Document:

@@ -76,12 +76,12 @@ class Replica:
         self.knowledge.finish()
 
     def current(self) -> Knowledge:
-        """With all of this replica's own events applied. It takes the lock itself."""
-        with self.lock.get():
-            if self.knowledge.torn or self.knowledge.behind:
+        """As far as the database can be reached. It takes the lock itself."""
+        with self.lock.get(), suppress(StoreError):
+            if self.knowledge.torn or self.place:
                 self.knowledge.catch_up()
             self.knowledge.finish()
-            return self.knowledge
+        return self.knowledge
 
     def record(self, events: Sequence[Event], asked: Asked | None = None) -> bool:
         """False if another replica has acted on one of these keys first."""
@@ -94,7 +94,8 @@ class Replica:
         """`record`, and take a snapshot, so that a new replica starts from after these events."""
         recorded = self.record(events)
         with suppress(StoreError):
-            self.current().keep()
+            self.knowledge.catch_up()
+            self.knowledge.keep()
         return recorded
 
     def new_key(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from gapweight.client.documents import Document, plain
+from gapweight.client.documents import Document, unlabelled
 from gapweight.client.estimators.base import Outcome
 from gapweight.client.records.events import Asked, Event
 from gapweight.schemas.reply import Decision
@@ -21,7 +21,7 @@ def decision_fields(request: Mapping[str, Any], decision: Decision, context: Any
     return {
         "type": "decision",
         "key": decision.key,
-        "request": plain(request) | {"key": decision.key},
+        "request": unlabelled(request) | {"key": decision.key},
         "decision": decision.model_dump(),
         "context": context,
     }

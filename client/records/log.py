@@ -2,9 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -15,7 +14,7 @@ from gapweight.client.documents import Document
 from gapweight.client.estimators.base import numbers
 from gapweight.client.estimators.contexts import Context, read_context
 from gapweight.client.http.clients import Client
-from gapweight.client.records.log_files import read_lines
+from gapweight.client.records.log_files import LogFiles
 from gapweight.client.records.store.database import is_url
 from gapweight.client.records.store.ledger import stored_lines
 from gapweight.client.records.writer import DecisionLog, PathLike
@@ -72,11 +71,11 @@ def read_log(log: Source, *, name: str | None = None) -> Iterator[Logged]:
     """
     lines = _opened(log, name)
     rewards: dict[str, tuple[Any, ...]] = {}
-    for line in lines():
+    for line in lines:
         if line["type"] in ("reward", "revise"):
             earlier = None if "run" in line else rewards.get(line["of"])
             rewards[line["of"]] = _reward(line, *earlier[:2]) if earlier else _reward(line)
-    for line in lines():
+    for line in lines:
         if line["type"] == "decision":
             decision = Decision.model_validate(line["decision"])
             context, reward = read_context(line["context"]), rewards.get(line["id"], (None,))
@@ -143,12 +142,12 @@ def files_of(log: Source) -> list[PathLike]:
     return paths_of(log)
 
 
-def _opened(log: Source, name: str | None) -> Callable[[], Iterable[Document]]:
+def _opened(log: Source, name: str | None) -> Iterable[Document]:
     if isinstance(log, str) and is_url(log):
         return stored_lines(log, name)
     if name is not None:
         raise InvalidValue("`name` picks a learner in a store; `log` is not a store's URL")
-    return partial(read_lines, paths_of(log))
+    return LogFiles(paths_of(log))
 
 
 def _reward(

@@ -4,6 +4,7 @@ import codecs
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import orjson
 
@@ -18,32 +19,37 @@ _Place = tuple[str, int]
 """A run, and the number of one of its events."""
 
 
-def read_lines(paths: Sequence[PathLike]) -> Iterator[Document]:
+class LogFiles:
     """The lines that count, in order. A decision has an `id`, and its rewards name that in `of`.
 
-    A learner numbers its lines, and takes a number again if it was interrupted before the event
-    took effect. In format 1 a number also repeats among a learner's copies.
+    Each pass gives those that were there at first. A learner numbers its lines, and takes a number
+    again if it was interrupted before the event took effect. In format 1 a number also repeats
+    among a learner's copies.
     """
-    due: dict[str, int] = {}
-    retaken: dict[str, list[tuple[int, int]]] = defaultdict(list)
-    shared: Counter[_Place] = Counter()
-    total = 0
-    for total, line in enumerate(_whole_lines(paths), 1):
-        if "event" in line:
-            run, event = line["run"], line["event"]
-            if line["gapweight_log"] == 1:
-                shared[run, event] += 1
-            elif event < due.get(run, 0):
-                retaken[run].append((total, event))
-            due[run] = event + 1
-    kept = (
-        line
-        for number, line in zip(range(1, total + 1), _whole_lines(paths), strict=False)
-        if not any(
-            n > number and e <= line["event"] for n, e in retaken.get(line.get("run", ""), ())
-        )
-    )
-    return _tied(kept, _Copies(shared))
+
+    def __init__(self, paths: Sequence[PathLike]) -> None:
+        self._paths, self._total = paths, 0
+        self._retaken: dict[str | None, list[tuple[int, int]]] = defaultdict(list)
+        self._shared: Counter[_Place] = Counter()
+        due: dict[str, int] = {}
+        for line in _whole_lines(paths):
+            if "event" in line:
+                run, event = line["run"], line["event"]
+                if line["gapweight_log"] == 1:
+                    self._shared[run, event] += 1
+                elif event < due.get(run, 0):
+                    self._retaken[run].append((self._total, event))
+                due[run] = event + 1
+            self._total += 1
+
+    def __iter__(self) -> Iterator[Document]:
+        lines = enumerate(islice(_whole_lines(self._paths), self._total))
+        kept = (line for number, line in lines if not self._is_cancelled(number, line))
+        return _tied(kept, _Copies(self._shared.copy()))
+
+    def _is_cancelled(self, number: int, line: Document) -> bool:
+        retaken = self._retaken.get(line.get("run"), ())
+        return any(later > number and event <= line["event"] for later, event in retaken)
 
 
 def format_1_id(run: str, key: str) -> str:

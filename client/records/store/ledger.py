@@ -174,8 +174,8 @@ class Store:
         return learner
 
 
-def stored_lines(url: str, name: str | None) -> Callable[[], Iterable[Document]]:
-    """Gives the lines that a learner has stored by now, each time that it is called."""
+def stored_lines(url: str, name: str | None) -> Iterable[Document]:
+    """The lines that a learner has stored by now, for any number of passes."""
     database = _open(url, create=False)
     found = _learners(database.run, database)
     if name is None:
@@ -185,7 +185,7 @@ def stored_lines(url: str, name: str | None) -> Callable[[], Iterable[Document]]
         raise InvalidRequest.at(("name",), f"{database.name} has no learner {name!r}; {held}")
     sql = "SELECT coalesce(max(position), 0) FROM gapweight_events WHERE learner = :learner"
     last = _first(database.run(sql, learner=found[name]))
-    return _Column(database, found[name], "line", orjson.loads, 0, last).__iter__
+    return _Column(database, found[name], "line", orjson.loads, 0, last)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,9 @@ _APPEND_MANY = f"""{_NEXT.format("$7")}, added AS (
         WITH ORDINALITY AS given (key, step, decided, event, line, place)
 ) SELECT events FROM next"""
 
+# A write that waits is ended by the server first, so that it cannot commit after we have given up.
+_SETTINGS = f"""SET default_transaction_isolation = 'read committed';
+    SET lock_timeout = '{PATIENCE - 1}s'"""
 _SETUP_LOCK = int.from_bytes(b"gapweigh")
 _SLOWEST_SEND = 1e6  # Bytes a second.
 
@@ -47,7 +50,8 @@ class Postgres(Database):
         "serial": "SERIAL",
         "bytes": "BYTEA",
         "wide_rows": "WITH (toast_tuple_target = 8160)",
-        "has_tables": "SELECT 1 WHERE to_regclass('gapweight_format') IS NOT NULL",
+        "has_tables": """SELECT 1 FROM pg_class
+            WHERE relname = 'gapweight_format' AND pg_table_is_visible(oid)""",
     }
 
     def __init__(self, location: str) -> None:
@@ -75,7 +79,7 @@ class Postgres(Database):
         connection = _Connection.connect(
             autocommit=True, cursor_factory=psycopg.RawCursor, **self._settings
         )
-        connection.execute("SET default_transaction_isolation = 'read committed'")
+        connection.execute(_SETTINGS)
         return connection
 
     def _run(self, connection: _Connection, sql: str, /, **values: Any) -> list[Any]:

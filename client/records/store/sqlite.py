@@ -2,10 +2,11 @@
 
 import os
 import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -90,17 +91,12 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
 
 def _close_all() -> None:
     """A child that inherits a connection believes that it holds the parent's locks on the file."""
+    _forking.held = ExitStack()
     for database in list(_EVERY):
-        database.session.get().lock.acquire()
-        _held.append(database.session.get().lock)
+        _forking.held.enter_context(database.session.get().lock)
         database.close()
 
 
-def _release_all() -> None:
-    while _held:
-        _held.pop().release()
-
-
-_held: list[Any] = []
+_forking = threading.local()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_close_all, after_in_parent=_release_all, after_in_child=_held.clear)
+    os.register_at_fork(before=_close_all, after_in_parent=lambda: _forking.held.close())

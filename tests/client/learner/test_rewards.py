@@ -1,14 +1,21 @@
 """`update`, a duplicate, `revise`, `window` and `discard`, with a store and without."""
 
 import warnings
+from collections import Counter
 
 import numpy as np
 import pytest
 
 from gapweight import InvalidRequest
-from gapweight.client import CountEstimator, DecisionLog, Learner, RidgeEstimator, read_log
+from gapweight.client import (
+    CountEstimator,
+    DecisionLog,
+    DuplicateReward,
+    Learner,
+    RidgeEstimator,
+    read_log,
+)
 from gapweight.client.learner import knowledge
-from gapweight.client.learner.rewards import DuplicateReward
 from gapweight.client.records import memory
 from tests.client.runs import CASES, Recent, advance, visitors
 
@@ -171,6 +178,18 @@ def test_a_slate_takes_a_reward_for_each_slot(anywhere, tmp_path):
     assert (logged.reward, logged.rewards) == (1, (0, 1))
     if not anywhere:
         assert visitors(Learner.load(tmp_path / "state", log=log.path)) == visitors(learner)
+
+
+def test_the_position_in_a_slate_favours_no_arm():
+    learner, rng = Learner(CountEstimator(4), seed=0, slots=2), np.random.default_rng(0)
+    rates, seen = np.array([0.2, 0.6, 0.1, 0.4]), np.array([1, 0.25])
+    shown = Counter()
+    for _ in range(1200):
+        decision = learner.decide()
+        arms = [each.index for each in decision.slate]
+        learner.update(decision, rng.random(2) < seen * rates[arms])
+        shown[tuple(arms)] += 1
+    assert shown[1, 3] > 700
 
 
 def test_an_estimator_that_fails_stops_no_replica(store):

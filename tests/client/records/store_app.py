@@ -2,8 +2,7 @@
 
 import os
 
-from gapweight.client import CountEstimator, Learner
-from gapweight.client.learner.rewards import DuplicateReward
+from gapweight.client import CountEstimator, DuplicateReward, Learner
 
 learner = Learner(CountEstimator(["a", "b", "c"]), seed=0, store=os.environ["STORE"])
 learner.discard(learner.decide())  # So that the master has a connection when it forks.

@@ -9,6 +9,7 @@ from vowpalwabbit import Workspace
 import gapweight
 from gapweight.client import (
     Client,
+    CountEstimator,
     DecisionLog,
     Learner,
     export_bandit_feedback,
@@ -233,3 +234,30 @@ def test_replay_passes_round_off_and_names_another_release(tmp_path):
     (tmp_path / "log").write_text("\n".join(map(json.dumps, lines)))
     with pytest.warns(UserWarning, match=r"release 0\.0\.9"):
         assert replay(tmp_path / "log") == ["0/1"]
+
+
+def test_labels_reach_the_log_and_the_state(tmp_path):
+    means, counts = pd.Series({"a": 0.1, "b": 0.2}), pd.Series({"b": 50, "a": 900})
+    floor = pd.Series({"b": 0.9, "a": 0.0})
+    with DecisionLog(tmp_path / "log") as log:
+        log_one(log, {"kind": "bandit", "means": means, "counts": counts}, 1)
+        days = [pd.Timestamp("2027-01-01")] * 2
+        log_one(
+            log, {"kind": "experiment", "period": days, "arm": [0, 1], "conversions": [0, 1]}, 1
+        )
+        learner = Learner(CountEstimator(["a", "b"]), log=log, guardrails={"floor": floor})
+        learner.save(tmp_path / "state")
+        learner.decide()
+        Learner(CountEstimator(2), log=log).decide(guardrails={"floor": {1: 0.8}})
+    assert replay(log.path) == []
+    assert Learner.load(tmp_path / "state").decide().probabilities[1] == pytest.approx(0.9)
+
+
+def test_stepwise_episodes_are_logged_and_replayed(tmp_path):
+    with DecisionLog(tmp_path / "log") as log:
+        made = advance(
+            CASES["tabular"], Learner(CASES["tabular"].estimator(), log=log), range(4), []
+        )
+    first = next(read_log(log.path))
+    assert (first.decision, first.decision.probabilities, replay(log.path)) == (made[0], None, [])
+    assert first.observation[:, 2].sum() == first.reward

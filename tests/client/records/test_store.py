@@ -19,8 +19,14 @@ import pytest
 from fixtures.postgres import postgres as new_postgres
 from fixtures.servers import free_port, launched
 from gapweight import InvalidRequest
-from gapweight.client import CountEstimator, Learner, export_dsjson, read_log, replay
-from gapweight.client.learner.rewards import DuplicateReward
+from gapweight.client import (
+    CountEstimator,
+    DuplicateReward,
+    Learner,
+    export_dsjson,
+    read_log,
+    replay,
+)
 from gapweight.client.records.state import pack
 from gapweight.client.records.store import database, ledger
 from gapweight.client.records.store import postgres as driver
