@@ -3,7 +3,7 @@
 import numpy as np
 
 from gapweight.kinds.bandit.arms import stated_box
-from gapweight.kinds.bandit.problems import Boxed
+from gapweight.kinds.bandit.boxed import Boxed
 from gapweight.problem import Solution
 from gapweight.schemas.errors import InvalidRequest
 from gapweight.schemas.fields.guardrails import EVERYTHING, Scope
