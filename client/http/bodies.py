@@ -4,11 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from gapweight.client.documents import plain
+from gapweight.client.documents import plain, unlabelled
 from gapweight.schemas import wire
 from gapweight.schemas.errors import InvalidRequest
-from gapweight.schemas.fields.guardrails import Guardrails
-from gapweight.schemas.fields.labels import aligned
 from gapweight.schemas.limits import DEFAULT_LIMITS
 from gapweight.schemas.parse import parse
 from gapweight.schemas.request import DecideRequest
@@ -26,7 +24,8 @@ def keyed(request: Any) -> Any:
 def encode(request: Any, schema: type[Any]) -> bytes:
     """The body of one request. One that cannot be sent is refused as the library would."""
     try:
-        return wire.dumps(_document(request), wire.MSGPACK)
+        document = unlabelled(request) if isinstance(request, Mapping) else plain(request)
+        return wire.dumps(document, wire.MSGPACK)
     except _UNENCODABLE:  # The library either names the field at fault, or can read it: a date.
         read = parse(schema, request, DEFAULT_LIMITS).query
     try:
@@ -44,14 +43,3 @@ def encode_batch(requests: list[Any]) -> bytes:
         except InvalidRequest as error:
             raise error.under("requests", position) from None
     return wire.packed_list("requests", rows)
-
-
-def _document(request: Any) -> Any:
-    """Labels do not travel, so what has them is matched by label here."""
-    if not isinstance(request, Mapping):
-        return plain(request)
-    document = {**request, "model": aligned(request.get("model"))}
-    guardrails = request.get("guardrails")
-    if isinstance(guardrails, Mapping) and any(hasattr(x, "keys") for x in guardrails.values()):
-        document["guardrails"] = Guardrails(**guardrails)
-    return plain(document)
