@@ -22,8 +22,8 @@ _MOST_STEPS, _PATIENCE = 200, 25
 def solve(adversary: Adversary, deadline: Deadline) -> Certified:
     with np.errstate(all="ignore"):  # Overflow only makes a candidate lose.
         best = _Best(adversary)
-        weighted, eta = _weighted(adversary)
-        best.offer(weighted, adversary.plain_worst_case(weighted))
+        weighted, value, eta = _weighted(adversary)
+        best.offer(weighted, value)
         if best.value > best.lower * (1 + 1e-12):
             _improve(best, _start(adversary, eta, best.value, deadline), weighted, deadline)
     gap = float(best.p @ adversary.decisions.gaps)
@@ -67,16 +67,16 @@ def _improve(best: _Best, path: Path, weighted: Floats, deadline: Deadline) -> N
         moving = path.step(tolerance / 30, deadline)
 
 
-def _weighted(adversary: Adversary) -> tuple[Floats, float]:
-    """Inverse gap weighting, and its η: 4γ, or less for as long as that is better."""
+def _weighted(adversary: Adversary) -> tuple[Floats, float, float]:
+    """Inverse gap weighting, its bound, and its η: 4γ, or less for as long as that is better."""
     gaps, _, _, floor, cap, _ = adversary.decisions
-    eta, best, least = 4 * adversary.gamma, None, np.inf
+    eta, best = 4 * adversary.gamma, None
     while True:
         p = allowed.settle(igw.weigh_within(gaps, eta, floor, cap), floor, cap)
         value = adversary.plain_worst_case(p)
-        if best is not None and not value < least * 0.999:
+        if best is not None and not value < best[1] * 0.999:
             return best
-        eta, best, least = eta / 8, (p, eta), value
+        eta, best = eta / 8, (p, value, eta)
 
 
 def _start(adversary: Adversary, eta: float, value: float, deadline: Deadline) -> Path:
