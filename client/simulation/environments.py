@@ -69,9 +69,6 @@ class FixedArms:
         return _round(decision, reward, self.sign * self.means, self.scope)
 
 
-Arms = FixedArms
-
-
 @dataclass(frozen=True)
 class Logistic:
     """Clicks whose log-odds are weights [K][d + 1] times an intercept and d normal features."""
