@@ -37,7 +37,7 @@ def context_for(estimator: Estimator, given: Any) -> Context | None:
     """An estimator that does not take names gets a Series or a data frame as an array."""
     if not getattr(estimator, "takes_names", False) and hasattr(given, "__array__"):
         return numbers("context", given, 1, 2)
-    return read_context(given)
+    return read_context(given, getattr(estimator, "arms", None) is not None)
 
 
 @dataclass

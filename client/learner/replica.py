@@ -165,6 +165,6 @@ class Replica:
         if self.window is not None:
             for events in islice(self.knowledge.ledger.expired(now - self.window), pages):
                 self.settle(events)
-            if self.knowledge.behind:
+            if self.knowledge.behind or pages is None:  # Others may have settled some.
                 self.knowledge.catch_up()
         self._refreshed = now

@@ -107,11 +107,13 @@ def test_a_rare_jackpot_is_found():
     found = 0
     for seed in range(16):
         learner, rng = Learner(CountEstimator(2), seed=seed), np.random.default_rng(seed)
-        for _ in range(250):
+        for _ in range(1500):
             decision = learner.decide()
             learner.update(decision, decision.choice.index * (10 * (rng.random() < 0.1) - 0.1))
-        found += decision.probabilities[1] > 0.5
-    assert found >= 12
+            if learner.estimator.sums[1] > 30:
+                found += 1
+                break
+    assert found >= 14
 
 
 @pytest.mark.parametrize("price", [1, 0.004, 80])

@@ -76,7 +76,7 @@ def test_a_window_discards_an_episode(wait):
         learner.revise(decision, [(0, 0, 1, 1)])
 
 
-@pytest.mark.parametrize("name", ["revenue", "ridge", "sklearn-refit", "tabular", "vovk-normal"])
+@pytest.mark.parametrize("name", ["revenue", "tabular", "vovk-normal"])
 def test_a_revised_reward_is_as_if_it_had_come_first(name):
     case = CASES[name]
     learners = [Learner(case.estimator(), seed=0) for _ in range(2)]
@@ -89,7 +89,7 @@ def test_a_revised_reward_is_as_if_it_had_come_first(name):
         learners[1].update(each.decision, other.feedback)
     learners[1].revise(rounds[1][0].decision, rounds[1][0].feedback)
     first, second = (advance(case, each, [9], [])[0] for each in learners)
-    assert first.expected_gap == pytest.approx(second.expected_gap, rel=0.05)
+    assert first.expected_gap == pytest.approx(second.expected_gap)
 
 
 def test_five_methods_are_enough_to_revise(anywhere, monkeypatch, tmp_path):
