@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gapweight.kinds.bandit.arms import Box
-from gapweight.kinds.bandit.problems import Boxed
+from gapweight.kinds.bandit.boxed import Boxed
 from gapweight.problem import Solution
 from gapweight.schemas.fields.guardrails import Scope
 from gapweight.solvers.allowed import fill, settle
