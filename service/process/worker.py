@@ -54,6 +54,7 @@ def _drain_on_signals(app: Service) -> None:
 
 
 def _warm_up(app: Service) -> None:
+    gc.freeze()  # Compiling sets off collections, which need not walk the modules.
     try:
         app.health.warm_up()
     except Exception as error:
