@@ -5,8 +5,8 @@ is y = 1/(1 + t/(15·K²)). A young run explores less, since it may well be a sh
 
 - Each arm gets 0.3 + 1.2·(1 - y)⁴ imagined observations, 1.9 deviations better than the pooled
   mean. They can lift an arm level with the leader but never past it, so a new arm ties with it.
-- An interval reaches (1 - 0.3·y)·(1.35 + 0.18·log(1 + 5·t/(K²·(n + 1)))) standard errors. That
-  grows while the arm is neglected, so no early bad luck rules it out for good.
+- An interval reaches (1 - 0.4·y)·(1.35 + 0.2·(1 - y)·log(1 + 5·t/(K²·(n + 1)))) standard errors.
+  That grows while the arm is neglected, so no early bad luck rules it out for good.
 - γ = 0.35·(1 + 1.6·y)·√((t + 1)/v).
 - The floor is 0.1/(K·(1 + z²)), where z is the arm's gap in the standard errors that an even split
   would have left it with. It costs a regret that grows only as log t.
@@ -29,7 +29,7 @@ _POOLED = 0.75  # Observations at the pooled mean, which temper the leader's.
 _SPREAD = 2.0  # Observations of the variance between arms, which stand in until arms show theirs.
 _SKEW = 1.6  # How much further than Wilson's an interval of rates leans toward ½.
 _JACKPOT = 12.0  # The variance of an arm that has only ever paid one amount, in squared gaps.
-_ONE_LOOK = 0.25  # The same after a single observation.
+_ONE_LOOK = 0.5  # The same after a single observation, once the run is no longer young.
 
 
 def period_width(periods: int, continuous: bool = False) -> float:
@@ -81,7 +81,7 @@ def from_counts(
         weight = counts[a] + imagined
         trust = counts[a] / weight
         m = sign * min(trust * sign * means[a] + (1 - trust) * hope, leader)
-        reach = width * (1 - 0.3 * youth) * _reach(total / (counts[a] + 1), arms)
+        reach = width * _reach(total / (counts[a] + 1), arms, youth)
         if variances is None:
             m = min(max(m, 1e-300), 1 - 1e-16)  # KL needs both outcomes possible.
             lean, own = _SKEW * reach**2 / weight, variance
@@ -91,7 +91,7 @@ def from_counts(
             out[UPPER, a] = max(min(middle + half, 1.0), m)
             leading = max(abs(leader) * (1 - abs(leader)), 0.0) / (most + imagined)
         else:
-            own = _doubted(variances[a], counts[a], leader - sign * means[a], variance)
+            own = max(variance, _doubted(variances[a], counts[a], leader - sign * means[a], youth))
             half = reach * math.sqrt((trust * own + (1 - trust) * overall) / weight)
             out[LOWER, a], out[UPPER, a] = m - half, m + half
             leading = variance / (most + imagined)
@@ -119,7 +119,7 @@ def from_errors(means: Floats, errors: Floats, sign: float, out: Floats) -> floa
         precision += (least / error) ** 2  # In units of the greatest, so that none overflows.
     even = math.hypot(least * math.sqrt(arms / precision), leading)
     for a in range(arms):
-        half = _reach(precision * min(used[a] / least, 1e6) ** 2, arms) * used[a]
+        half = _reach(precision * min(used[a] / least, 1e6) ** 2, arms, 0.0) * used[a]
         out[MEANS, a], out[LOWER, a], out[UPPER, a] = means[a], means[a] - half, means[a] + half
         out[FLOOR, a] = _floor((leader - sign * means[a]) / even, arms, 1.0)
     return _SCALE * math.sqrt(precision) / least
@@ -153,17 +153,17 @@ def _pool(
 
 
 @kernel
-def _doubted(variance: float, count: float, gap: float, pooled: float) -> float:
+def _doubted(variance: float, count: float, gap: float, youth: float) -> float:
     """An arm's variance, allowing for what it has yet to show, such as a rare purchase."""
     if count > 0 and gap > 0 and variance <= 1e-12 * gap**2:
-        return max(pooled, (_JACKPOT if count >= 2 else _ONE_LOOK) * gap**2)
-    return max(pooled, variance if count > 1 else 0.0)
+        return (_JACKPOT if count >= 2 else _ONE_LOOK * (1 - youth) ** 3) * gap**2
+    return variance if count > 1 else 0.0
 
 
 @kernel
-def _reach(neglect: float, arms: int) -> float:
+def _reach(neglect: float, arms: int, youth: float) -> float:
     """In standard errors, for an arm that has 1/`neglect` of the observations."""
-    return 1.35 + 0.18 * math.log1p(5 * neglect / arms**2)
+    return (1 - 0.4 * youth) * (1.35 + 0.2 * (1 - youth) * math.log1p(5 * neglect / arms**2))
 
 
 @kernel

@@ -65,6 +65,10 @@ def test_five_equal_rewards_prove_no_variance_of_zero(variances):
     assert 1e6 * split([0, -0.1], [1e6, 5], variances)[1] > 100
 
 
+def test_one_bad_reward_rules_no_arm_out_for_good():
+    assert split([0, -5], [1e4, 1], [1e-4, None], guardrails=NO_FLOOR)[1] > 1e-3
+
+
 def test_two_conversions_in_three_win_no_test():
     assert split([2 / 3, 0.1], [3, 1000]).min() > 0.01
 
