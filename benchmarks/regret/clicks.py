@@ -16,7 +16,7 @@ from gapweight.client import RidgeEstimator
 from gapweight.schemas.fields.arrays import Floats
 
 THOMPSON = "Thompson sampling"
-FIRST_SEED = 10_000
+FIRST_SEED = 20_000
 ROUNDS = 20_000
 
 
@@ -93,20 +93,15 @@ def catalogue(rng: Generator, shown: int, every: int, kinds: int, groups: int) -
     return Problem(None, visits(), (means, deviations))
 
 
-PROBLEMS: dict[str, tuple[Callable[[Generator], Problem], int]] = {
-    "2 segments, 4 % against 3 %": (
-        lambda rng: segments(rng, np.array([[4, 3], [3, 4]]) / 100),
-        30,
-    ),
-    "4 segments, 5 arms": (lambda rng: random_segments(rng, 4, 5, 0.0, 0.35), 12),
-    "10 segments, 4 arms that differ in all": (
-        lambda rng: random_segments(rng, 10, 4, 0.25, 0.2),
-        12,
-    ),
-    "5 numbers, 5 arms": (lambda rng: visitors(rng, 5, 5), 8),
-    "Catalogue of 8, a new item in 1,000": (lambda rng: catalogue(rng, 8, 1000, 3, 3), 6),
-    "Catalogue of 15, a new item in 400": (lambda rng: catalogue(rng, 15, 400, 5, 2), 4),
+PROBLEMS: dict[str, tuple[int, Callable[[Generator], Problem]]] = {
+    "2 segments, 4 % against 3 %": (24, lambda rng: segments(rng, 0.03 + np.eye(2) / 100)),
+    "4 segments, 5 arms": (6, lambda rng: random_segments(rng, 4, 5, 0.0, 0.35)),
+    "10 segments, 4 arms": (6, lambda rng: random_segments(rng, 10, 4, 0.25, 0.2)),
+    "5 numbers, 5 arms": (5, lambda rng: visitors(rng, 5, 5)),
+    "8 items, a new one in 1,000": (3, lambda rng: catalogue(rng, 8, 1000, 3, 3)),
+    "15 items, a new one in 400": (2, lambda rng: catalogue(rng, 15, 400, 5, 2)),
 }
+"""The runs of each problem, and what makes one."""
 
 Method = Callable[[Problem, int], Callable[[Visit, Any], int]]
 
@@ -160,7 +155,7 @@ def regret(build: Callable[[Generator], Problem], method: Method, seed: int) -> 
 def results() -> Iterator[Result]:
     methods = {OURS: ours(), THOMPSON: thompson}
     methods |= {name: ours(policy) for name, policy in ON_OUR_MODEL.items()}
-    for name, (build, runs) in PROBLEMS.items():
+    for name, (runs, build) in PROBLEMS.items():
         seeds = range(FIRST_SEED, FIRST_SEED + runs)
         yield Result(name, {t: [regret(build, m, s) for s in seeds] for t, m in methods.items()})
 

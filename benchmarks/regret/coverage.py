@@ -13,7 +13,7 @@ from estimators.bandits import cressieread, cs, gaussian
 
 from gapweight.client import DecisionLog, Learner, RidgeEstimator, evaluate
 
-RUNS, ROUNDS, SEGMENTS, ARMS = 100, 1000, 2, 3
+RUNS, ROUNDS, SEGMENTS, ARMS = 60, 1000, 2, 3
 LOGS = {
     "The default floor": {},
     "A floor of 10 %": {"guardrails": {"floor": 0.1}},

@@ -11,7 +11,8 @@ the arms share is left out. With K arms, t rewards and noise σ:
 - Other rewards may hide a rare large one, so an arm ties with the leader until it has had 3·log t
   tries, or a quarter of an even share. An action's row has no count, so its leverage stands in.
   That is costly, and is kept for rewards that often repeat, as a run of misses does.
-- γ = √(K·t)/σ.
+- γ = √(K·t)/σ, times 0.18·√K + (the mean gap)/σ if that is under 1. Where the noise dwarfs the
+  gaps, an unlucky arm needs many tries to recover.
 - The floors cost 0.03·σ/√t a round, and take from 0.2 %/√t to 5 % of it.
 """
 
@@ -58,7 +59,8 @@ def fill_box(
             out[1, a], out[2, a] = min(max(mean - reach, 0), mean), max(min(mean + reach, 1), mean)
         gap += (best - mean) / arms
     floors = max(0.03 * deviation / max(gap, 1e-300), 0.002) / math.sqrt(seen + 1)
-    return scale(arms, seen, deviation), min(floors, 0.05)
+    boldness = min(0.18 * math.sqrt(arms) + gap / deviation, 1.0)
+    return boldness * scale(arms, seen, deviation), min(floors, 0.05)
 
 
 @kernel
