@@ -7,17 +7,16 @@ from datetime import timedelta
 from numbers import Integral
 from typing import Any, Self, Unpack
 
-from gapweight.api import decide
-from gapweight.client.documents import Document, plain
+from gapweight.client.documents import Document
 from gapweight.client.estimators.base import Estimator
-from gapweight.client.estimators.contexts import Context
 from gapweight.client.http.clients import Client
 from gapweight.client.learner import arms, rewards, sticky
-from gapweight.client.learner.options import Options, narrowed, overlaid, read_options, read_window
+from gapweight.client.learner.options import Options, overlaid, read_options, read_window
 from gapweight.client.learner.past import Past, context_for
 from gapweight.client.learner.recovery import open_state
 from gapweight.client.learner.replica import Replica
-from gapweight.client.records.events import Event, decided
+from gapweight.client.learner.splits import solved
+from gapweight.client.records.events import decided
 from gapweight.client.records.log import Source, paths_of
 from gapweight.client.records.log_files import LogFiles
 from gapweight.client.records.state import pack, unpack, write_state
@@ -130,18 +129,19 @@ class Learner:
             replica.ready()
             while True:
                 last = None if key is None else known.ledger.latest(key)
-                if last and (first := self._kept(last, features, ids, settings)):
+                keeps = last if replica.place or (last and last.type == "decision") else None
+                if keeps and (first := sticky.kept(known, keeps, features, ids, settings)):
                     return first
                 name = replica.new_key() if key is None else key
-                request = self._request(features, name, ids, settings)
-                decision = self.client.decide(**request) if self.client else decide(**request)
+                if replica.holds_splits and features is None and not options:
+                    asked = replica.from_held_split(self.client, name, settings)
+                else:
+                    asked = solved(known, self.client, features, name, ids, settings)
                 events = [last.then("discard")] if last and last.type == "decision" else []
                 step = last.step + 1 + len(events) if last else 0
-                id = replica.author.new_id()
-                events.append(
-                    decided(name, id, time.time(), decision, features, known.rounds, step)
-                )
-                if replica.record(events, (request, decision)):
+                id, decision = replica.author.new_id(), asked[1]
+                events.append(decided(id, time.time(), decision, features, known.rounds, step))
+                if replica.record(events, asked):
                     return decision
                 if key is None:
                     replica.own_keys()
@@ -288,31 +288,6 @@ class Learner:
     def _packed(self) -> bytes:
         self._replica.sync()
         return pack(self._replica.saved() | {"options": self._options})
-
-    def _request(
-        self, context: Context | None, key: str, ids: Sequence[Id] | None, options: Document
-    ) -> Document:
-        known = self._replica.knowledge
-        request: Document = known.estimator.request(context, key) | {"key": key}
-        if ids is not None:
-            request["model"] = plain(request["model"]) | {"ids": ids}
-        if options:
-            request = narrowed(overlaid(request, options))
-        return arms.without(request, known.retired) if known.retired else request
-
-    def _kept(
-        self, last: Event, context: Context | None, ids: Sequence[Id] | None, options: Document
-    ) -> Decision | None:
-        """The decision that this event's key keeps, if it keeps one."""
-        known = self._replica.knowledge
-        if last.type != "decision" and not self._replica.place:
-            return None
-        reply, rows = known.ledger.reply(last), ids or arms.row_indices(context)
-        if reply is None:
-            reply = sticky.bare_reply(last, rows or arms.arm_ids(known.estimator, context))
-        decision = sticky.recalled(last, reply)
-        barred = {*known.retired, *arms.excluded(options)}
-        return decision if sticky.is_available(decision, barred, rows) else None
 
     def _answer(self, pairs: Sequence[tuple[Decision | str, Any]], how: rewards.How) -> None:
         replica = self._replica

@@ -112,7 +112,7 @@ def _descended(lines: Iterable[Document], run: str, events: int) -> Iterator[Doc
 def _decision(line: Document, decision: Decision, rounds: int) -> Event:
     made = datetime.fromisoformat(line["time"]).timestamp()
     context, round = read_context(line["context"]), line.get("round", rounds)
-    return decided(line["key"], line["id"], made, decision, context, round, 0)
+    return decided(line["id"], made, decision, context, round, 0)
 
 
 def _answer(line: Document, before: Event, estimator: Estimator) -> Event | None:

@@ -9,8 +9,11 @@ from itertools import islice
 
 from gapweight.client.documents import Document
 from gapweight.client.estimators.base import Estimator
+from gapweight.client.estimators.counts import CountEstimator
+from gapweight.client.http.clients import Client
 from gapweight.client.learner import recovery, rewards
 from gapweight.client.learner.knowledge import Knowledge
+from gapweight.client.learner.splits import HeldSplit, solved
 from gapweight.client.per_process import PerProcess
 from gapweight.client.records.author import Author
 from gapweight.client.records.events import Asked, Event
@@ -39,6 +42,10 @@ class Replica:
         """The store's URL, and the learner's name in it."""
         self.knowledge = Knowledge(estimator, Memory(replayed=not hasattr(estimator, "revise")))
         self.knowledge.keep()
+        self.holds_splits = False
+        """Whether a split may serve several keys, between two looks at the store."""
+        self._held: HeldSplit | None = None
+        self._seeded = seed is not None
         self._prefix = self.author.run if seed is None else str(seed)
         self._next_key, self._refreshed = 0, 0.0
 
@@ -60,12 +67,13 @@ class Replica:
         if known.rounds < rounds:
             raise InvalidValue(f"the store's learner {name!r} did not begin from this state")
         self.place = store.url, name
+        self.holds_splits = not self._seeded and isinstance(known.estimator, CountEstimator)
 
     def ready(self) -> None:
         if self.author.pid != os.getpid():
             self._forked()
         if self.knowledge.torn:
-            self.knowledge.catch_up()
+            self._catch_up()
         if (self.place or self.window) and not 0 <= time.time() - self._refreshed < REFRESH:
             self._refresh(_PAGES_SETTLED)
 
@@ -79,7 +87,7 @@ class Replica:
         """As far as the database can be reached. It takes the lock itself."""
         with self.lock.get(), suppress(StoreError):
             if self.knowledge.torn or self.place:
-                self.knowledge.catch_up()
+                self._catch_up()
             self.knowledge.finish()
         return self.knowledge
 
@@ -94,9 +102,19 @@ class Replica:
         """`record`, and take a snapshot, so that a new replica starts from after these events."""
         recorded = self.record(events)
         with suppress(StoreError):
-            self.knowledge.catch_up()
+            self._catch_up()
             self.knowledge.keep()
         return recorded
+
+    def from_held_split(self, client: Client | None, key: str, options: Document) -> Asked:
+        """A busy replica is behind the others anyway, so it need not solve for every visitor."""
+        known = self.knowledge
+        if self._held is None or not self._held.is_fresh(known.position):
+            request, decision = solved(known, client, None, key, None, options)
+            if decision.slate:
+                return request, decision
+            self._held = HeldSplit(request, decision, known.position)
+        return self._held.drawn(key)
 
     def new_key(self) -> str:
         """In a store, the database checks that it is new."""
@@ -151,20 +169,24 @@ class Replica:
         assert isinstance(self.knowledge.ledger, Memory)
         return self.knowledge.ledger
 
+    def _catch_up(self) -> None:
+        self._held = None
+        self.knowledge.catch_up()
+
     def _forked(self) -> None:
         """Another thread may have been in mid-call at the fork, so catch up before branching."""
         if self.knowledge.torn:
-            self.knowledge.catch_up()
+            self._catch_up()
         position = self.knowledge.position
         self.author = Author(self.author.log, self.author.lineage(position), position)
         self._prefix = self.author.run
 
     def _refresh(self, pages: int | None) -> None:
         now = time.time()
-        self.knowledge.catch_up()
+        self._catch_up()
         if self.window is not None:
             for events in islice(self.knowledge.ledger.expired(now - self.window), pages):
                 self.settle(events)
             if self.knowledge.behind or pages is None:  # Others may have settled some.
-                self.knowledge.catch_up()
+                self._catch_up()
         self._refreshed = now

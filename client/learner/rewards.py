@@ -58,11 +58,10 @@ def answers(
 def _standing(ledger: Ledger, decision: Decision | str) -> Event:
     """The latest event of a decision, given as itself or by its key."""
     if isinstance(decision, str):
-        event = ledger.latest(decision)
+        event = ledger.likely(decision)
     elif isinstance(decision, Decision):
-        event = ledger.latest(decision.key)
-        if event and not _is_of(event.trials[0], decision):
-            event = None
+        event = _if_of(ledger.likely(decision.key), decision)
+        event = event or _if_of(ledger.latest(decision.key), decision)
     else:
         raise InvalidRequest.at(("decision",), "must be a `Decision`, or its key")
     if event is None:
@@ -139,6 +138,11 @@ def _listed(feedback: Any) -> Any:
     return feedback if hasattr(feedback, "__len__") and getattr(feedback, "ndim", None) != 0 else ()
 
 
-def _is_of(trial: Trial, decision: Decision) -> bool:
-    choice, p = decision.choice, trial.probabilities
-    return choice.index == trial.index and (p is None or choice.propensity == p.item(trial.index))
+def _if_of(event: Event | None, decision: Decision) -> Event | None:
+    """The event, unless it is of another draw with the same key."""
+    if event is None or event.trials[0].index != decision.choice.index:
+        return None
+    p = event.trials[0].probabilities
+    return (
+        event if p is None or p.item(decision.choice.index) == decision.choice.propensity else None
+    )

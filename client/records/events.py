@@ -56,16 +56,16 @@ class Event(NamedTuple):
         return Event(type, key, id, time, trials, weight, slate, step + 1, outcomes, before)
 
 
-def decided(
-    key: str, id: str, time: float, decision: Decision, context: Any, round: int, step: int
-) -> Event:
+def decided(id: str, time: float, decision: Decision, context: Any, round: int, step: int) -> Event:
     """The event of a decision."""
     p: Any = None if decision.probabilities is None else decision.probabilities.copy()
     if decision.slate is None:
         trials = [Trial(context, decision.choice.index, p, round)]
     else:
         trials = [Trial(context, c.index, p, round, slot) for slot, c in enumerate(decision.slate)]
-    return Event("decision", key, id, time, trials, weigh(trials[0]), bool(decision.slate), step)
+    return Event(
+        "decision", decision.key, id, time, trials, weigh(trials[0]), bool(decision.slate), step
+    )
 
 
 def learned(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> Event:
@@ -128,6 +128,9 @@ class Ledger(Protocol):
 
     def latest(self, key: str) -> Event | None:
         """Where a key stands."""
+
+    def likely(self, key: str) -> Event | None:
+        """`latest`, or once a guess at it. If that is wrong, the next step is found taken."""
 
     def reply(self, event: Event) -> Document | None:
         """The decision that holds for the event's key. Its `probabilities` may be absent."""

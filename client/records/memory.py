@@ -56,6 +56,8 @@ class Memory:
     def latest(self, key: str) -> Event | None:
         return self._pending.get(key) or self._answered.get(key)
 
+    likely = latest
+
     def reply(self, event: Event) -> Document | None:
         self._hold(None)
         packed = self._replies.get(event.key)

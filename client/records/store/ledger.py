@@ -63,6 +63,7 @@ class Store:
         """The same database, from any working directory."""
         found = _learners(self.database.run, self.database)
         self._id = found.get(name) or self.database.alone(partial(self._create, name, first))
+        self._newest: Event | None = None
         self._settled = 0
         """No decision up to this position is pending."""
 
@@ -73,6 +74,7 @@ class Store:
             table = self._hashed(xxh128_hexdigest(b"".join(row[3] for row in rows)))
             rows = [(table, step, *row[2:]) for step, row in enumerate(rows)]
         last = self.database.append(self._id, rows) or self._written(rows[-1])
+        self._newest = events[-1] if last and asked else None
         if last and author.log:
             author.log.append(lines)
         return last
@@ -85,6 +87,11 @@ class Store:
         sql = "SELECT event FROM gapweight_events WHERE key = :key ORDER BY step DESC LIMIT 1"
         found = _first(self.database.run(sql, key=self._hashed(key)))
         return found and _event(found)
+
+    def likely(self, key: str) -> Event | None:
+        """A reward that follows its decision at once needs no look-up."""
+        newest, self._newest = self._newest, None
+        return newest if newest and newest.key == key else self.latest(key)
 
     def reply(self, event: Event) -> Document | None:
         sql = """SELECT line FROM gapweight_events

@@ -27,6 +27,7 @@ from gapweight.client import (
     read_log,
     replay,
 )
+from gapweight.client.learner import replica
 from gapweight.client.records.state import pack
 from gapweight.client.records.store import database, ledger
 from gapweight.client.records.store import postgres as driver
@@ -66,8 +67,8 @@ def test_replicas_converge_whoever_takes_a_reward(store):
                 replicas[(number + 2) % 3].revise(decision, 1)
 
         list(pool.map(work, range(90)))
-    for replica in replicas:
-        replica.sync()
+    for each in replicas:
+        each.sync()
     assert len({pack(each.estimator.state()) for each in replicas}) == 1
     assert [each.rounds for each in replicas] == [90] * 3
     assert sum(each.reward for each in logged(store)) == 45 + 9
@@ -81,14 +82,32 @@ def test_a_replica_catches_up_by_itself(store, wait):
     assert other.decide().probabilities[0] == 0
 
 
+def test_a_held_split_replays_and_yields_to_any_change(tmp_path, monkeypatch):
+    monkeypatch.setattr(replica, "REFRESH", 600)
+    url = f"sqlite:///{tmp_path}/db"
+    learner = arms(store=url)
+    for _ in range(200):
+        decision = learner.decide()
+        learner.update(decision, decision.choice.id == "a")
+        decision.probabilities[:] = 0
+    assert 80 < len({str(each.request["model"]) for each in read_log(url)}) < 150
+    assert learner.decide(guardrails={"excluded": ["b"]}).probabilities[1] == 0
+    assert learner.decide().probabilities[1] > 0
+    with pytest.raises(InvalidRequest, match="key"):
+        learner.decide(key="")
+    learner.retire_arm("a")
+    assert learner.decide().probabilities[0] == 0
+    assert all(each.replay() == each.decision for each in read_log(url))
+
+
 def test_a_race_gives_one_decision_and_one_reward(store):
     replicas = [
         arms(**store, guardrails={"excluded": [], "floor": [0.3 * n, 0, 0]}) for n in range(3)
     ]
 
-    def rewarded(replica, key):
+    def rewarded(learner, key):
         with suppress(DuplicateReward):
-            replica.update(key, 1)
+            learner.update(key, 1)
             return True
 
     with ThreadPoolExecutor(3) as pool:
@@ -99,6 +118,15 @@ def test_a_race_gives_one_decision_and_one_reward(store):
             assert replicas[0].decide(key=key) == first
     assert [sum(column) for column in visitors(arms(**store))] == [22, 22]
     assert len(logged(store)) == 22
+
+
+def test_a_reward_follows_a_decision_that_another_replica_drew_again(store):
+    one, other = arms(**store), arms(**store)
+    for key, by_key in (("x", True), ("y", False)):
+        first = one.decide(key=key)
+        second = other.decide(key=key, guardrails={"excluded": [first.choice.id]})
+        one.update(key if by_key else second, 1)
+    assert [each.reward for each in logged(store)] == [None, 1] * 2
 
 
 def test_a_batch_that_loses_a_race_stores_nothing(store, monkeypatch):
