@@ -19,6 +19,7 @@ def weights(arms: int, named: bool) -> Cost:
     return Cost(_WEIGHTS_START + per_arm * arms, _WEIGHTS_BYTES_PER_ARM * arms, arms)
 
 
+@lru_cache
 def box(arms: int, squared: bool, intervals: bool) -> Cost:
     """The exact DEC of a box. Divergences between coins need a root search for each arm."""
     work = _BOX_START + (_BOX_PER_ARM if squared else _BOX_PER_COIN) * arms

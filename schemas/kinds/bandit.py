@@ -145,11 +145,15 @@ class Bandit(ListedModel):
 
     def box(self) -> tuple[Floats, Floats]:
         """`lower` and `upper` for every arm. Rates are in [0, 1] whatever those say."""
-        least, most = (-math.inf, math.inf) if self.divergence in (None, "squared") else (0.0, 1.0)
-        size = len(self.means)
-        lower = least if self.lower is None else np.maximum(self.lower, least)
-        upper = most if self.upper is None else np.minimum(self.upper, most)
-        return np.full(size, lower), np.full(size, upper)
+        lower, upper = self._each(self.lower, -math.inf), self._each(self.upper, math.inf)
+        if self.divergence in (None, "squared"):
+            return lower, upper
+        return np.maximum(lower, 0.0), np.minimum(upper, 1.0)
+
+    def _each(self, bound: Floats | None, default: float) -> Floats:
+        if bound is not None and bound.ndim:
+            return bound
+        return np.full(len(self.means), default if bound is None else bound)
 
     def cost(self, query: Query[Any]) -> Cost:
         arms = len(self.means)
@@ -197,11 +201,14 @@ class Bandit(ListedModel):
                 "an arm at either end; 2.5 % is 0.025"
             )
             require((means > 0) & (means < 1), ("model", "means"), message)
-        for name, side, bound in (("lower", 1, self.lower), ("upper", -1, self.upper)):
+        for name, past, limit, bound in (
+            ("lower", np.greater, "most", self.lower),
+            ("upper", np.less, "least", self.upper),
+        ):
             if bound is not None:
                 require_shape(bound, ("model", name), "one for each arm", (), means.shape)
-                if (outside := np.flatnonzero(side * bound > side * means)).size:
-                    a, limit = int(outside[0]), "most" if side > 0 else "least"
+                if np.count_nonzero(outside := past(bound, means)):
+                    a = int(outside.argmax())
                     message = f"must be at {limit} arm {a}'s mean, {means[a]:.12g}"
                     raise InvalidRequest.at(("model", name, *[a][: bound.ndim]), message)
 

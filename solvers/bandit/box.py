@@ -27,13 +27,19 @@ _KAPPA, _SHORTFALL, _NEED, _MOVE, _SLOPE = range(5)
 _NO_ORDER = np.empty(0, np.int64)
 
 
-@kernel
 def describe(means: Floats, lower: Floats, upper: Floats, sign: float) -> Floats:
     """[K][5]: each arm's gap, its room in the box, and its distance to 0 and 1, as a reward.
 
     `sign` is -1 for costs. Distances keep their digits there, as 1 - cost would not.
     """
-    arms, best = np.empty((len(means), 5)), -np.inf
+    arms = np.empty((len(means), 5))  # Numba takes a microsecond to hand back one of its own.
+    _describe(means, lower, upper, sign, arms)
+    return arms
+
+
+@kernel
+def _describe(means: Floats, lower: Floats, upper: Floats, sign: float, arms: Floats) -> None:
+    best = -np.inf
     for mean in means:
         best = max(best, sign * mean)
     for a in range(len(means)):
@@ -43,7 +49,6 @@ def describe(means: Floats, lower: Floats, upper: Floats, sign: float) -> Floats
             below, above, down, up = above, below, up, down
         arms[a, _GAP], arms[a, _BELOW], arms[a, _ABOVE] = best - sign * mean, below, above
         arms[a, _DOWN], arms[a, _UP] = down, up
-    return arms
 
 
 def solve(arms: Floats, divergence: str, gamma: float, floor: Floats, cap: Floats) -> Certified:

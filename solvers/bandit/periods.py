@@ -58,7 +58,7 @@ def fit(
     pooled = float(sums.sum()) / size
     variance = max(float(squares.sum()) / size - pooled**2, 1e-12 * pooled**2)
     table = _Table(ends, arm, visitors, totals, seen, sums, pooled, variance)
-    ratios = bool(pooled and variance and _has_one_sign(totals, squares))
+    ratios = bool(pooled and variance and has_one_sign(totals, squares))
     means, weights, fitted = (_by_ratios if ratios else _by_differences)(table, deadline)
 
     exposure = _by_arm(arm, weights, arms)
@@ -66,12 +66,16 @@ def fit(
         sure = np.where(running & (exposure > 0), -_DOUBT * np.sqrt(variance / exposure), -np.inf)
     leader, busiest = np.argmax(sign * means + sure), (-exposure).argsort()[:_HUBS]
     hubs = np.append(leader, busiest[busiest != leader])
-    counts, variances = _count(ends, arm, weights, exposure, hubs), np.zeros(arms)
+    counts, variances, shared = np.zeros(arms), np.zeros(arms), np.zeros((len(hubs), arms))
+    _count(ends, arm, weights, exposure, hubs, shared, counts)
     _spread(ends, arm, visitors, totals, squares, fitted, seen, exposure, variances)
+    if totals is not squares:  # The fit's residuals must not hide an arm that pays one amount.
+        constant = sums**2 >= (1 - 1e-12) * seen * _by_arm(arm, squares, arms)
+        np.minimum(variances, 1e-300, out=variances, where=constant)
     return Adjusted(means, counts, variances, len(ends))
 
 
-def _has_one_sign(totals: Floats, squares: Floats) -> bool:
+def has_one_sign(totals: Floats, squares: Floats) -> bool:
     """Whether every visitor's value could. Their squares then sum to at most the total's square."""
     if totals is squares:
         return True
@@ -180,11 +184,19 @@ def _scale_periods(
         start = end
 
 
-@kernel
 def _solve(ends: Words, arm: Words, weights: Floats, ridge: Floats, score: Floats) -> Floats:
     """The x [K] at which Σ_j w·(x_a - the period's weighted mean of x) + ridge·x is the score."""
+    work = np.zeros((5, len(score)))  # Allocated here, since that is slow to compile.
+    _descend(ends, arm, weights, ridge, score, work)
+    return np.asarray(work[0])
+
+
+@kernel
+def _descend(
+    ends: Words, arm: Words, weights: Floats, ridge: Floats, score: Floats, work: Floats
+) -> None:
+    """Conjugate gradients for `_solve`, whose x is the first row of `work` [5][K]."""
     arms = len(score)
-    work = np.zeros((5, arms))
     x, residual, direction, image, diagonal = work[0], work[1], work[2], work[3], work[4]
     for i in range(len(arm)):
         diagonal[arm[i]] += weights[i]
@@ -216,22 +228,29 @@ def _solve(ends: Words, arm: Words, weights: Floats, ridge: Floats, score: Float
         for a in range(arms):
             x[a] += before / curvature * direction[a]
             residual[a] -= before / curvature * image[a]
-            size += residual[a] ** 2 / (diagonal[a] + ridge[a])
+            size += residual[a] * residual[a] / (diagonal[a] + ridge[a])
         for a in range(arms):
             direction[a] = residual[a] / (diagonal[a] + ridge[a]) + size / before * direction[a]
-    return np.asarray(x)
 
 
 @kernel
-def _count(ends: Words, arm: Words, weights: Floats, exposure: Floats, hubs: Ints) -> Floats:
-    """[K] counts, such that 1/count_a + 1/count_leader bounds the variance of their contrast.
+def _count(
+    ends: Words,
+    arm: Words,
+    weights: Floats,
+    exposure: Floats,
+    hubs: Ints,
+    shared: Floats,
+    counts: Floats,
+) -> None:
+    """Fill counts [K] so that 1/count_a + 1/count_leader bounds the variance of their contrast.
 
     Two arms compare directly with a variance of 1/Σ_j (1/w_a + 1/w_c)⁻¹, and variances add along
     a path through the `hubs`, of which the leader is first. The leader keeps its whole weight, so
     the doubt lies with the challenger, which is the arm that needs traffic to remove it.
+    `shared` [hubs][K] is room for the direct precisions. Both arrays start at 0.
     """
     arms, leader = len(exposure), hubs[0]
-    shared, counts = np.zeros((len(hubs), arms)), np.zeros(arms)
     for h in range(len(hubs)):
         start, direct, hub = np.uint64(0), shared[h], np.uint64(hubs[h])
         for end in ends:
@@ -249,7 +268,6 @@ def _count(ends: Words, arm: Words, weights: Floats, exposure: Floats, hubs: Int
     for a in range(arms):
         if counts[a] > 0:
             counts[a] = min(1 / max(1 / counts[a] - 1 / exposure[leader], 0.0), exposure[a])
-    return counts
 
 
 @kernel
