@@ -141,7 +141,7 @@ def test_a_run_of_zeros_rules_no_arm_out(build):
     estimator, row = build(arms=2), {"segment": "a"}
     for arm, reward in [(0, 0)] * 60 + [(1, t % 33 == 0) for t in range(3000)]:
         teach(estimator, arm, reward, row)
-    assert gapweight.decide(**estimator.request(row, "k")).probabilities[0] > 0.02
+    assert gapweight.decide(**estimator.request(row, "k")).probabilities[0] > 0.1
 
 
 @both

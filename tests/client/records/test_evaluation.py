@@ -1,6 +1,7 @@
 """`evaluate`, against known values and `vw-estimators`."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from gapweight.client import (
     CountEstimator,
     DecisionLog,
     Learner,
-    TabularEstimator,
+    Logged,
     evaluate,
     read_log,
 )
@@ -116,16 +117,26 @@ def test_episodes(options, tmp_path):
     assert found.value == pytest.approx(truth, abs=0.15)
 
 
-def test_a_step_is_weighed_by_every_policy_that_agrees_so_far(tmp_path):
-    with DecisionLog(tmp_path / "log") as log:
-        learner = Learner(TabularEstimator(2, 2, 2), log=log, gamma=1, include=["policies"])
-        decision = learner.decide()
-        first, second = decision.choice.policy[0, 0], decision.choice.policy[1, 1]
-        learner.update(decision, [(0, first, 0, 1), (1, second, 1, 0)])
-    steps = evaluation._episode(next(read_log(log.path)), np.zeros((2, 2)))
-    agree = (decision.policies[:, 0, 0] == first) & (decision.policies[:, 1, 1] == second)
-    chance = np.prod([step.offered[step.taken] for step in steps])
-    assert chance == pytest.approx(decision.probabilities @ agree)
+@pytest.mark.parametrize("limit", [{}, {"costs": [[0, 1], [0, 1]], "cost_limit": 1.2}])
+def test_a_step_is_weighed_by_every_policy_that_agrees_so_far(limit):
+    model = {
+        "kind": "tabular_mdp",
+        "horizon": 2,
+        "initial": [1, 0],
+        "transitions": np.full((2, 2, 2), 0.5),
+        "rewards": [[0.1, 0.4], [0.2, 0.3]],
+    }
+    request = {"model": model | limit, "gamma": 1, "key": "k"}
+    listed = gapweight.decide(**request, include=["policies"])
+    tables = listed.policies if limit else np.eye(2)[listed.policies.astype(int)]
+    steps = np.array([[0, 1, 0, 1], [1, 1, 1, 0]], float)
+    logged = Logged("", request, gapweight.decide(**request), None, 1.0, None, steps)
+    found = [step.offered[step.taken] for step in evaluation._episode(logged, np.zeros((2, 2)))]
+    agree = tables[:, 0, 0, 1] * tables[:, 1, 1, 1]
+    assert np.prod(found) == pytest.approx(listed.probabilities @ agree)
+    assert np.count_nonzero(agree) > 1
+    with pytest.raises(ValueError, match="cannot be rebuilt"):
+        list(evaluation._episode(replace(logged, request=request | {"gamma": 9}), np.zeros((2, 2))))
 
 
 @pytest.mark.parametrize(
