@@ -164,9 +164,9 @@ class Learner:
         """`update` for each pair in order. If any is refused, none is learned."""
         self._answer(list(rewards.items() if isinstance(rewards, Mapping) else rewards), "reward")
 
-    def revise(self, decision: Decision | str, reward: Any) -> None:
+    def revise(self, key: Decision | str, reward: Any) -> None:
         """Like `update`, but it replaces any reward so far, as when a conversion follows a 0."""
-        self._answer([(decision, reward)], "revise")
+        self._answer([(key, reward)], "revise")
 
     def discard(self, decision: Decision | str) -> None:
         """Forget a decision whose reward is lost. A visitor who did not click is a reward of 0."""

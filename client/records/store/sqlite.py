@@ -18,6 +18,7 @@ _APPEND = f"""{INSERT} VALUES (
     ?2, ?3, ?4, ?5, ?6
 ) RETURNING position"""
 
+_PAUSE = 0.001
 _EVERY: "weakref.WeakSet[SQLite]" = weakref.WeakSet()
 
 
@@ -45,21 +46,21 @@ class SQLite(Database):
     def _connect(self) -> sqlite3.Connection:
         uri = f"{self._path.as_uri()}?mode={self._mode}"
         connection = sqlite3.connect(
-            uri, PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+            uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True
         )
-        connection.execute("PRAGMA synchronous = FULL")
+        _patiently(connection, "PRAGMA synchronous = FULL")
         if self._mode == "rwc":
-            _use_write_ahead_log(connection)
+            _patiently(connection, "PRAGMA journal_mode = WAL")
         return connection
 
     def _run(self, connection: sqlite3.Connection, sql: str, /, **values: Any) -> list[Any]:
-        return connection.execute(sql, values).fetchall()
+        return _patiently(connection, sql, values)
 
     def _append(
         self, connection: sqlite3.Connection, learner: int, rows: Sequence[Row]
     ) -> int | None:
         def insert(row: Row) -> int:
-            return int(connection.execute(_APPEND, (learner, *row)).fetchall()[0][0])
+            return int(_patiently(connection, _APPEND, (learner, *row))[0][0])
 
         try:
             if len(rows) == 1:
@@ -71,22 +72,21 @@ class SQLite(Database):
 
     @contextmanager
     def _transaction(self, connection: sqlite3.Connection) -> Iterator[None]:
-        connection.execute("BEGIN IMMEDIATE")
+        _patiently(connection, "BEGIN IMMEDIATE")
         with connection:
             yield
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """SQLite does not wait for this one lock, which replicas that start together all want."""
+def _patiently(connection: sqlite3.Connection, sql: str, values: Any = ()) -> list[Any]:
+    """SQLite's own wait backs off, so under load whoever has waited longest starves."""
     end = time.monotonic() + PATIENCE
     while True:
         try:
-            connection.execute("PRAGMA journal_mode = WAL").fetchall()
-            return
+            return connection.execute(sql, values).fetchall()
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > end:
                 raise
-            time.sleep(0.01)
+            time.sleep(_PAUSE)
 
 
 def _close_all() -> None:
