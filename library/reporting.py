@@ -128,7 +128,8 @@ def _metric(model: Experiment) -> Metric:
     """Unsettled rows count too, so that lifts do not turn into differences as rows settle."""
     if model.is_binary():
         return "conversions"
-    return "signed" if model.total is not None and (model.total < 0).any() else "amounts"
+    cells, negative = model.cells(), model.total is not None and (model.total < 0).any()
+    return "signed" if negative or not periods.has_one_sign(*cells[3:]) else "amounts"
 
 
 def _effects(against: standings.Contrasts, metric: Metric) -> Floats:

@@ -32,7 +32,7 @@ WORLDS = {
     "A/A": _world([0.05] * 2, 2000),
     "A/A, 20 arms": _world([0.05] * 20, 10_000),
     "Four close arms, one joining late": _world([0.05, 0.052, 0.048, 0.053], 5000, joins=10),
-    "Rates near 60 %": _world([0.6, 0.606, 0.58], 5000),
+    "Rates that start near 60 %": _world([0.6, 0.606, 0.58], 5000),
     "Rare conversions, 0.1 %": _world([0.001, 0.001, 0.0013], 5000),
     "Tiny samples, 12 visitors a period": _world([0.4, 0.4, 0.6], 12),
     "Log-normal revenue, σ = 2": _world([0.05] * 3, 5000, order=lognormal, prices=[1, 1.1, 1.05]),

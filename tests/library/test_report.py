@@ -99,6 +99,11 @@ def test_a_metric_that_can_be_negative_gets_a_difference():
     assert 2.8 < errors < 3.3
 
 
+def test_squares_can_show_that_a_metric_with_positive_totals_can_be_negative():
+    model = Experiment(arm=["a", "b"], visitors=[900] * 2, total=[2, 11], squares=[880, 910])
+    assert report(model).arms[1].difference.estimate == pytest.approx(0.01, rel=1e-3)
+
+
 def test_costs_and_excluded_arms_change_the_winner_but_no_interval():
     model = single([20_000] * 3, [1000, 1400, 700])
     results = report(model), report(model, objective="minimize"), report(model, excluded=["b"])
