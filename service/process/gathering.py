@@ -67,6 +67,7 @@ class GatheringTransport:
 
 
 def _flush_all() -> None:
-    for transport in _unflushed:
+    due = _unflushed.copy()
+    _unflushed.clear()  # First, so that a write that raises cannot stop later turns.
+    for transport in due:
         transport.flush()
-    _unflushed.clear()
