@@ -1,6 +1,5 @@
 """`bandit`: inverse gap weighting for means alone, and the exact DEC for everything else."""
 
-
 import numpy as np
 
 from gapweight.kinds.bandit.arms import stated_box
