@@ -109,7 +109,7 @@ class Replica:
     def from_held_split(self, client: Client | None, key: str, options: Document) -> Asked:
         """A busy replica is behind the others anyway, so it need not solve for every visitor."""
         known = self.knowledge
-        if self._held is None or not self._held.is_fresh(known.position):
+        if self._held is None or not self._held.serves(key, known.position):
             request, decision = solved(known, client, None, key, None, options)
             if decision.slate:
                 return request, decision

@@ -1,7 +1,6 @@
 """From what a learner knows to a request, and its reply."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from gapweight.api import decide
 from gapweight.client.documents import Document, plain
@@ -11,31 +10,33 @@ from gapweight.client.learner import arms
 from gapweight.client.learner.knowledge import Knowledge
 from gapweight.client.learner.options import narrowed, overlaid
 from gapweight.client.records.events import Asked
-from gapweight.local_draw import draw
-from gapweight.schemas.fields.ids import Id
+from gapweight.schemas.fields.ids import Id, id_codes
+from gapweight.schemas.limits import TEXT_LENGTH
 from gapweight.schemas.reply import Choice, Decision
+from gapweight.solvers.draw import BY_INDEX, draw
 
 STALE = 0.02
 """A split that is held serves until the events have grown by this share."""
 
 
-class HeldSplit(NamedTuple):
+class HeldSplit:
     """A solved request that depends on no context or key, so that any key can draw from it."""
 
-    request: Document
-    decision: Decision
-    position: int
+    def __init__(self, request: Document, decision: Decision, position: int) -> None:
+        self._request, self._decision, self._until = request, decision, (1 + STALE) * position
+        self._codes = BY_INDEX if decision.ids is None else id_codes(decision.ids)
 
-    def is_fresh(self, position: int) -> bool:
-        return position < (1 + STALE) * self.position
+    def serves(self, key: str, position: int) -> bool:
+        """An unusual key goes through a request, to be checked there."""
+        return position < self._until and key.isascii() and 0 < len(key) <= TEXT_LENGTH
 
     def drawn(self, key: str) -> Asked:
         """Exactly what solving the request with this key would give."""
-        p, ids = self.decision.probabilities, self.decision.ids
-        index = draw(key, p, ids)
+        p, ids = self._decision.probabilities, self._decision.ids
+        index = draw(key, p, self._codes)
         choice = Choice(index=index, id=ids[index] if ids else None, propensity=p.item(index))
         own = {"key": key, "choice": choice, "probabilities": p.copy(), "ids": ids and list(ids)}
-        return self.request | {"key": key}, self.decision.model_copy(update=own)
+        return self._request | {"key": key}, self._decision.model_copy(update=own)
 
 
 def solved(

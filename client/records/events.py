@@ -130,7 +130,7 @@ class Ledger(Protocol):
         """Where a key stands."""
 
     def likely(self, key: str) -> Event | None:
-        """`latest`, or once a guess at it. If that is wrong, the next step is found taken."""
+        """`latest`, though the first call may be out of date. Its next step is then taken."""
 
     def reply(self, event: Event) -> Document | None:
         """The decision that holds for the event's key. Its `probabilities` may be absent."""
