@@ -4,8 +4,8 @@ One backward pass gives the boxes. With the range of rewards scaled to 1, n the 
 action, and N those of the state's A actions:
 
 - An action's mean is its reward plus the value V of the next state, with the imagined experience
-  of `counts`. The imagined moves that noise calls for lead to the best state, as do all those of
-  an untried action. That is what steers earlier steps towards whatever is unknown.
+  of `counts`. The imagined moves that noise calls for lead to the best state, which steers earlier
+  steps towards whatever is unknown. An untried action is at least level with the leader.
 - Its variance σ² is that of reward plus V, with one imagined try of variance 0.2 + 0.02·span(V)².
 - Its reach is β·σ/√(n + 1), where β = 0.8 + 0.25·log(1 + N/(A·(n + 1))) grows with neglect.
 - γ = 1.5·√(A·(N + 1)/v), where v is σ² pooled over the actions.
@@ -128,11 +128,14 @@ def _induct(
                     n * (variances[layer, s, a] + max(square - ahead**2, 0.0)) + least_variance
                 )
                 pooled += squares
-                ahead = (n * ahead + even * typical) / (n + imagined) if n > 0 else 0.0
+                ahead = (n * ahead + even * typical) / (n + imagined)
                 beta = _BETA + _BETA_PER_NEGLECT * math.log(1 + total / (choices * (n + 1)))
                 boxes.means[h, s, a] = rewards[layer, s, a] / width + ahead + best
                 boxes.reach[h, s, a] = beta * math.sqrt(squares) / (n + 1)
                 leader = a if boxes.means[h, s, a] > boxes.means[h, s, leader] else leader
+            for a in range(actions):
+                if available[s, a] and visits[layer, s, a] == 0:
+                    boxes.means[h, s, a] = boxes.means[h, s, leader]
             values[s] = boxes.gammas[h, s] = 0.0
             if choices:
                 boxes.gammas[h, s] = _GAMMA * math.sqrt(

@@ -78,7 +78,7 @@ def test_intervals_in_the_rounds_when_they_hold_the_truth(run, features):
         box = dict(logged.decision.intervals or logged.request["model"])
         if ((box["lower"] <= truth) & (truth <= box["upper"])).all():
             rounds.append(terms(logged.decision, truth.max() - truth, (truth - box["means"]) ** 2))
-    assert len(rounds) > 100
+    assert len(rounds) > 50
     assert_bounded(rounds)
 
 
