@@ -21,13 +21,15 @@ def summary(request: ReportRequest, arms: list[Fields], verdict: Verdict, runnin
         return f"There are no {read} to compare yet, so keep the test running."
     metric = "conversions" if model.total is None else "results"
     basis = f"On {metric} so far" if model.settled is None else f"On settled {metric}"
-    margin = _margin(request, arms, verdict)
+    out = {leader["id"], *(request.excluded or ())}
+    others = (arm for arm in arms if arm["visitors"] and arm["id"] not in out)
+    second = max(others, key=lambda arm: request.sign * arm["mean"], default=None)
+    margin = _margin(request, arms[request.control_index], leader, second)
     if verdict.rival is None:
         return f"{basis}, {name(leader['id'])} wins{margin}, and the test can stop."
-    rival = arms[verdict.rival]
-    if verdict.paired and math.isclose(rival["mean"], leader["mean"]):
+    if second is not None and math.isclose(second["mean"], leader["mean"]):
         return f"{basis}, no arm leads yet, so keep the test running."
-    other = name(rival["id"])
+    other = name(arms[verdict.rival]["id"])
     if not verdict.paired:
         advice = f"it has shared no period with {other}, so give that arm traffic or exclude it"
     elif verdict.starved:
@@ -73,19 +75,15 @@ def span(effect: Mapping[str, float | None], relative: bool) -> str:
     return f"{amount(lower, relative)} to {amount(upper, relative)}"
 
 
-def _margin(request: ReportRequest, arms: list[Fields], verdict: Verdict) -> str:
+def _margin(request: ReportRequest, control: Fields, leader: Fields, second: Fields | None) -> str:
     """The leader against the control or, where the control leads, the runner-up against it."""
-    control, shown = arms[request.control_index], arms[verdict.leader]
-    if shown is control:
-        out = {control["id"], *(request.excluded or ())}
-        others = [arm for arm in arms if arm["visitors"] and arm["id"] not in out]
-        shown = max(others, key=lambda arm: request.sign * arm["mean"], default=control)
+    shown = (second or control) if leader is control else leader
     relative = "difference" not in shown
     effect = shown["lift" if relative else "difference"]
     if effect is None or all(value is None for value in effect.values()):
         return ""
     interval = f"{100 * request.chosen_confidence:.10g} % interval: {span(effect, relative)}"
     size = "" if effect["estimate"] is None else f" at {amount(effect['estimate'], relative)}"
-    if shown is arms[verdict.leader]:
+    if shown is leader:
         return f"{size} against {name(control['id'])} ({interval})"
     return f", with {name(shown['id'])}{size} against it ({interval})"
