@@ -21,8 +21,8 @@ def conditioned(kernel, rewards):
 
 def test_arms_that_share_weights_after_the_window_has_moved_on():
     rng, estimator = np.random.default_rng(0), RidgeEstimator(arms=3)
-    x, arms = rng.random((1100, 2)) + np.linspace(0, 1, 1100)[:, None], rng.integers(3, size=1100)
-    y = x[:, 0] * arms - x[:, 1] + rng.normal(size=1100)
+    x, arms = rng.random((1400, 2)) + np.linspace(0, 1, 1400)[:, None], rng.integers(3, size=1400)
+    y = x[:, 0] * arms - x[:, 1] + rng.normal(size=1400)
     for row in zip(arms, y, x, strict=True):
         teach(estimator, *row)
     estimator._fit()
@@ -36,8 +36,8 @@ def test_arms_that_share_weights_after_the_window_has_moved_on():
 
 def test_products_between_fits_and_after_the_window_has_moved_on():
     rng, estimator = np.random.default_rng(0), RidgeEstimator()
-    x = rng.random((1100, 2)) + np.linspace(0, 1, 1100)[:, None]
-    y = 3 * x[:, 0] * x[:, 1] + rng.normal(size=1100)
+    x = rng.random((1400, 2)) + np.linspace(0, 1, 1400)[:, None]
+    y = 3 * x[:, 0] * x[:, 1] + rng.normal(size=1400)
     for (visitor, action), reward in zip(x, y, strict=True):
         teach(estimator, 0, reward, [[visitor, action], [visitor, 2 - action]])
     ridge, offer = estimator.regression, [[1.5, 0.2], [1.5, 1.8]]
