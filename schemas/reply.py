@@ -83,7 +83,7 @@ class CoverTable(Reply):
 
 
 class Intervals(Reply):
-    """The estimate and intervals that `counts` gave. An excluded arm has 0 in each."""
+    """The estimate and intervals that the data gave. An excluded arm has 0 in each."""
 
     means: _Vector
     """[K] smoothed means, which `expected_gap` and the certificate refer to."""
@@ -104,7 +104,7 @@ class Decision(Reply):
     choice: Choice
     """The draw."""
     gamma: float | _NoneIfStepwise
-    """The γ used: as sent, or as found from `regret_budget` or `counts`. Null under `stepwise`."""
+    """The γ used: as sent, or as found from `regret_budget` or the data. Null under `stepwise`."""
     eta: float | None
     """The weight in 1/(λ + η·gap), where the distribution has that form."""
     expected_gap: float
@@ -122,7 +122,7 @@ class Decision(Reply):
     slate: Annotated[list[Choice] | None, _ONLY_IF_SET] = None
     """With `slots`: one choice for each slot."""
     intervals: Annotated[Intervals | None, _ONLY_IF_SET] = None
-    """With `counts` and `include: ["intervals"]`."""
+    """In `include`, for an `experiment` or a bandit with `counts` or `errors`."""
     worst_case: Annotated[_Vector | None, _ONLY_IF_SET] = None
     """For `finite` with `dec`: [M], the least favourable prior over the class."""
     projected_means: Annotated[_Vector | None, _ONLY_IF_SET] = None

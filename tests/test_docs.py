@@ -47,14 +47,24 @@ def test_requests(page):
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_the_readme_prints_the_real_reply(server):
-    command = next(block for block in blocks(PAGES[0], "sh") if block.startswith("curl"))
-    output = subprocess.check_output(command.replace(ADDRESS, server), shell=True, text=True)
+def test_the_readme_prints_the_real_replies(server):
+    def abridged(reply, shown):
+        if isinstance(shown, dict):
+            return {name: abridged(reply[name], part) for name, part in shown.items()}
+        return reply
 
-    def rounded(text):
-        return json.loads(text, parse_float=lambda number: float(f"{float(number):.4g}"))
+    commands = [block for block in blocks(PAGES[0], "sh") if "curl" in block]
+    for command, text in zip(commands, blocks(PAGES[0], "json"), strict=True):
+        command = command.replace(ADDRESS, server).replace("curl -s", r"curl -s -w '\n'")
+        lines = subprocess.check_output(command, shell=True, text=True).splitlines()
+        for line, shown in zip(lines, json.loads(text), strict=True):
+            reply = json.loads(line, parse_float=lambda number: float(f"{float(number):.3g}"))
+            assert abridged(reply, shown) == shown
 
-    assert rounded(output) == rounded(blocks(PAGES[0], "json")[0])
+
+def test_the_typescript_package_has_our_version():
+    package = json.loads((ROOT / "typescript/package.json").read_text())
+    assert package["version"] == gapweight.__version__
 
 
 def test_a_new_kind_needs_only_its_three_files(tmp_path):
