@@ -10,5 +10,6 @@ Entry points:
     projection.project    the nearest curve of a shape
 
 `interior` moves p and a prior over the best decision. `programs` moves each best decision's worst
-curve, with the matrices of `banded`. `bounds` proves the certificate from the original numbers.
+curve, with the matrices of `banded` on a line, and otherwise of `wide`. `bounds` proves the
+certificate from the original numbers.
 """

@@ -1,4 +1,4 @@
-"""n banded matrices M_a = diag(d) + Gᵀ·diag(w_a)·G of one pattern, worked on side by side.
+"""n banded matrices M_a = diag(d) + Gᵀ·diag(w_a)·G of one narrow pattern, worked on side by side.
 
 The last axis of each array is a, so that the innermost loops run on SIMD units.
 """
@@ -48,56 +48,16 @@ def transposed_times(columns: Ints, entries: Floats, y: Floats, size: int) -> Fl
 
 
 @vector_kernel
-def factor(columns: Ints, entries: Floats, w: Floats, d: Floats, widths: Ints) -> Floats:
-    """M = L·D·Lᵀ, where column i of L reaches widths[i] places down, the diagonal included.
-
-    Returns [K][widest][n or more], with 1/D_i at [i][0] and L[i + k][i] at [i][k]. A ridge as
-    large as the round-off in GᵀwG keeps each pivot positive.
-    """
-    size, count, widest = len(d), w.shape[1], widths.max()
-    blocks = -(-count // WIDTH)
-    band = _table(size * widest, blocks).reshape(size, widest, -1)
-    for j in range(len(columns)):
-        for k in range(columns.shape[1]):
-            for m in range(columns.shape[1]):
-                i, offset = columns[j, k], columns[j, m] - columns[j, k]
-                product = entries[j, k] * entries[j, m]
-                if offset >= 0 and product != 0:
-                    for a in range(count):
-                        band[i, offset, a] += product * w[j, a]
-    earliest = np.searchsorted(np.arange(size) + widths, np.arange(size), side="right")
-    pivots, pulls, least = _table(size, 1), _table(size, 1), np.empty(WIDTH)
-    diagonally = (widest - 1) * blocks  # From an entry of L to the next in its row.
-    for block in range(blocks):
-        for i in range(size):
-            for a in range(WIDTH):
-                least[a] = d[i] + 1e-15 * band[i, 0, block * WIDTH + a]
-                band[i, 0, block * WIDTH + a] += least[a]
-            for c in range(earliest[i], i):
-                store(pulls, c, load(pivots, c) * load(band, (c * widest + i - c) * blocks + block))
-            for k in range(widths[i]):
-                place = (i * widest + k) * blocks + block
-                entry = load(band, place)
-                for c in range(earliest[i + k], i):
-                    entry = entry - load(pulls, c) * load(band, place - (i - c) * diagonally)
-                store(band, place, entry)
-            for a in range(WIDTH):
-                pivots[i, a] = max(band[i, 0, block * WIDTH + a], least[a])
-                band[i, 0, block * WIDTH + a] = 1 / pivots[i, a]
-            top = i * widest * blocks + block
-            for place in range(top + blocks, top + widths[i] * blocks, blocks):
-                store(band, place, load(band, place) * load(band, top))
-    return band
-
-
-@vector_kernel
-def factor_by_rows(
+def factor(
     columns: Ints, entries: Floats, w: Floats, d: Floats, widths: Ints, order: Ints
 ) -> Floats:
-    """What `factor` gives, by rotating in the rows of G, in an `order` of rising first columns.
+    """M = L·D·Lᵀ, where column i of L reaches widths[i] places down, the diagonal included.
 
-    No pivot is found by subtracting, so d is not lost beside a far larger w. Each row costs the
-    square of the width, which suits narrow bands only.
+    Returns [K][widest][n], with 1/D_i at [i][0] and L[i + k][i] at [i][k].
+
+    The rows of G are rotated in, in an `order` of rising first columns. No pivot is found by
+    subtracting, so d is not lost beside a far larger w. Each row costs the square of the width,
+    which suits narrow bands only.
     """
     size, count, widest = len(d), w.shape[1], widths.max()
     band, row = np.zeros((size, widest, count)), np.empty((widest, count))

@@ -6,7 +6,7 @@ Each rival has a quadratic program for its worst curve. `bounds` defines the sym
 import numpy as np
 
 from gapweight.solvers.compiled import Bools, Floats
-from gapweight.solvers.polytope import banded, bounds
+from gapweight.solvers.polytope import banded, bounds, wide
 from gapweight.solvers.polytope.bounds import Decisions
 from gapweight.solvers.polytope.interior import Adversary, Local, Target
 from gapweight.solvers.polytope.programs import Programs
@@ -14,13 +14,15 @@ from gapweight.solvers.polytope.rules import Rule, joined
 from gapweight.solvers.polytope.search import Search
 from gapweight.solvers.polytope.shapes import Trait
 
-_PAIRS_PER_RIVAL = 2
+_PAIRS_ON_A_LINE, _PAIRS_IN_SPACE = 2, 4
+"""What each rival's gap counts as. More keeps its curve clear of the rows, so it breaks fewer."""
 
 
 class Curves(Adversary):
     def __init__(self, decisions: Decisions, traits: list[Trait], gamma: float) -> None:
         super().__init__(decisions, gamma)
-        self.traits, self.pairs = traits, _PAIRS_PER_RIVAL * len(decisions.rivals)
+        self.weight = _PAIRS_IN_SPACE if any(t.tightest for t in traits) else _PAIRS_ON_A_LINE
+        self.traits, self.pairs = traits, self.weight * len(decisions.rivals)
         self.swing = 2 * max(min(trait.spread for trait in traits), float(decisions.gaps.max()))
         """A bound on max(δ) - min(δ)."""
         self.own = 1.0 * (np.arange(len(decisions.gaps))[:, None] == decisions.rivals)
@@ -66,13 +68,13 @@ class Curves(Adversary):
         softness = np.minimum(1e-13 * (decisions.gaps.max() + unit), 1e-6 * self.units)
         # On a line a multiplier is a bending moment, and grows with the number of points.
         ease = 1 / size if self.search.tightest else 7 / size**2
-        rule, weight = joined(box, self.search.first), _PAIRS_PER_RIVAL
-        self.programs = Programs(rule, size, weight * gaps, ease / weight, softness)
+        rule, weight = joined(box, self.search.first), self.weight
+        self.programs = Programs(rule, size, weight * gaps, ease / weight, softness, self.units)
 
     def linearise(self, p: Floats, prior: Floats) -> Local:
         programs, delta, self.p, self.prior = self.programs, self.programs.delta, p, prior
         if self.search.tightest:
-            programs.add(self.search.broken_by(delta, self._margins(1e-8)), self.units)
+            programs.add(self.search.broken_by(delta, self._margins(1e-8)))
         programs.linearise(self.own - p[:, None], self.gamma * p, prior)
         scaled = self.gamma * delta
         slopes, self.coupling = -delta * (1 + scaled), 1 + 2 * scaled
@@ -94,7 +96,7 @@ class Curves(Adversary):
 
     def hessian(self, weights: Floats) -> Floats:
         scales, weighted = self.coupling * np.sqrt(self.prior), self.tilts * np.sqrt(weights)
-        matrix = banded.summed_inverses(self.programs.band, self.programs.widths, scales)
+        matrix = self.programs.summed_inverses(scales)
         matrix += weighted @ weighted.T
         return matrix
 
@@ -106,7 +108,7 @@ class Curves(Adversary):
             extra = 2 * scaled * (self.p[:, None] * programs.growth - self.dp)
             squares = scaled * programs.step
             values, gradient = values + self.p @ squares, gradient - squares @ self.prior
-        own_target = Target(_PAIRS_PER_RIVAL * target.product, target.kept, target.foresight)
+        own_target = Target(self.weight * target.product, target.kept, target.foresight)
         step, change = programs.aim(own_target, extra)
         return values + change, gradient - (self.coupling * step) @ self.prior
 
@@ -141,6 +143,6 @@ class Curves(Adversary):
         """
         rule, widths = self.programs.rule, self.programs.widths
         r = linear - rule.transposed_times(y, len(linear))
-        band = banded.factor(rule.columns, rule.entries, y, np.where(closed, 1e-100, 1e100), widths)
-        change = banded.solve(band, widths, r * (np.isinf(self._reach(r)) & closed[:, None]))
+        band = wide.factor(rule.columns, rule.entries, y, np.where(closed, 1e-100, 1e100), widths)
+        change = wide.solve(band, widths, r * (np.isinf(self._reach(r)) & closed[:, None]))
         return np.asarray(y * np.maximum(1 + rule.times(change), 0.0))

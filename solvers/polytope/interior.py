@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg.blas import dsyr, dtrsv
 from scipy.linalg.lapack import dpotrf
 
-from gapweight.solvers.compiled import Floats
+from gapweight.solvers.compiled import Floats, kernel
 from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.polytope.bounds import Decisions
 
@@ -169,7 +169,7 @@ class Path:
         The prior's sum is fixed, so the slopes enter by their scatter about a weighted mean. The
         heaviest rival can dwarf the rest, and is added last, so that it need not cancel.
         """
-        split, slopes, self.ratios = self.split, self.adversary.slopes, self.z / self.x
+        split, slopes, ratios = self.split, self.adversary.slopes, self.z / self.x
         self.weights = weights = self.x[split:] / (self.z[split:] + self.local.damping)
         self.shares, self.heaviest = weights / weights.sum(), int(weights.argmax())
         alone = np.zeros(len(weights))
@@ -178,7 +178,7 @@ class Path:
         total = others.sum()
         mean = slopes(others) / (total or 1.0)
         updates = (-total, mean), (total * self.shares[self.heaviest], mean - slopes(alone))
-        barrier = self.stiffness + np.bincount(self.bounded, self.ratios[:split], len(self.p))
+        barrier = self.stiffness + np.bincount(self.bounded, ratios[:split], len(self.p))
         for ridge in (1e-14, 1e-11, 1e-7):
             matrix = self.adversary.hessian(others)
             diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
@@ -198,21 +198,39 @@ class Path:
         half = dtrsv(self.root, right, lower=True)
         return np.asarray(dtrsv(self.root, half, lower=True, trans=True) * self.free)
 
-    def _centred(self, values: Floats) -> Floats:
-        values = values - values[self.heaviest]
-        return np.asarray(values - values @ self.shares)
-
     def _direction(self, target: Target, goals: Floats) -> tuple[Floats, Floats, Floats, float]:
         """dp, dx and dz toward z = goals at today's x, and the largest relative fall."""
-        split, weights = self.split, self.weights
-        values, gradient = self.adversary.aim(target)
-        values = self._centred(values + goals[split:])
-        costs = self.gaps + gradient + self.adversary.slopes(weights * values)
+        adversary, split, weights = self.adversary, self.split, self.weights
+        values, gradient = adversary.aim(target)
+        values = values + goals[split:]
+        _centre(values, self.shares, self.heaviest)
+        costs = self.gaps + gradient + adversary.slopes(weights * values)
         costs -= np.bincount(self.bounded, self.signs * goals[:split], len(costs))
-        dp = self._solve(costs @ self.refill - costs)
+        dp = self._solve(costs.dot(self.refill) - costs)
         dp -= dp.sum() * self.refill
-        dprior = weights * self._centred(values + self.adversary.rises(dp))
-        dx = np.concatenate((self.signs * dp[self.bounded], dprior))
-        dz, growth = goals - self.z - self.ratios * dx, dx / self.x
-        fall = self.adversary.follow(dp, growth[split:])
-        return dp, dx, dz, max(fall, -float(np.minimum(growth, dz / self.z).min()))
+        values += adversary.rises(dp)
+        _centre(values, self.shares, self.heaviest)
+        dx = np.concatenate((self.signs * dp[self.bounded], weights * values))
+        dz, growth = np.empty(len(dx)), dx / self.x
+        fall = _partners(self.z, goals, growth, dz)
+        return dp, dx, dz, max(adversary.follow(dp, growth[split:]), fall)
+
+
+@kernel
+def _centre(values: Floats, shares: Floats, heaviest: int) -> None:
+    """Take away their weighted mean, in which the heaviest need not cancel."""
+    top, mean = values[heaviest], 0.0
+    for a in range(len(values)):
+        mean += shares[a] * (values[a] - top)
+    for a in range(len(values)):
+        values[a] = (values[a] - top) - mean
+
+
+@kernel
+def _partners(z: Floats, goals: Floats, growth: Floats, dz: Floats) -> float:
+    """Set dz, given each dx/x. Returns the largest relative fall of an x or a z."""
+    fall = 0.0
+    for j in range(len(z)):
+        dz[j] = goals[j] - z[j] - z[j] * growth[j]
+        fall = max(fall, -growth[j], -dz[j] / z[j])
+    return fall

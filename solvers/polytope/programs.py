@@ -10,74 +10,91 @@ Steps are straight in m·δ and m·s, in which the game is concave. The last axi
 
 import numpy as np
 
-from gapweight.solvers.compiled import Floats, vector_kernel
-from gapweight.solvers.polytope import banded
+from gapweight.solvers.compiled import Floats, Ints, vector_kernel
+from gapweight.solvers.polytope import banded, wide
 from gapweight.solvers.polytope.interior import Target
 from gapweight.solvers.polytope.rules import Rule, joined
 
 _NARROW, _NARROW_SOFTNESS = 3, 1e-4
 """A band as narrow as a line's is factored by rows, which bears this much less softness."""
+_NEW_ROOM = 0.1
+"""The least s of a new row, as a share of the geometric mean of y·s and δ's size."""
+_THIN = 1e-4
+"""An h that is a smaller share than this of δ's size is as good as 0."""
 
 
 class Programs:
     """Each round is `linearise`, then `aim` and `follow` once or twice, then `move`."""
 
-    def __init__(self, rule: Rule, size: int, gaps: Floats, ease: float, softness: Floats) -> None:
+    def __init__(
+        self, rule: Rule, size: int, gaps: Floats, ease: float, softness: Floats, units: Floats
+    ) -> None:
         """Each program starts at δ = 0, with Σ y·s = gaps [n], and s `ease` of that above h.
 
         No y/s counts as more than 1/softness [n], past which the curvature would round away.
+        `units` [n] are about the size of δ.
         """
-        self.delta, self.softness = np.zeros((size, len(gaps))), softness
+        self.delta, self.softness, self.units = np.zeros((size, len(gaps))), softness, units
+        self.state = np.zeros((6, len(rule.limits), len(gaps)))
+        """y, s, the slack h - G·δ, the stiffness y/s, dy and ds, with room for rows to come."""
         self._take(rule)
-        self.s = np.abs(rule.limits)[:, None] + ease * gaps
-        self.y = gaps / (len(self.s) * self.s)
+        self.s[:] = np.abs(rule.limits)[:, None] + ease * gaps
+        self.y[:] = gaps / (len(self.s) * self.s)
 
-    def add(self, rule: Rule, units: Floats) -> None:
-        """Take in more rows, as central as those so far. `units` [n] are about the size of δ."""
-        if len(rule.limits):
-            product = (self.y * self.s).mean(axis=0) if len(self.s) else units
-            slack = rule.limits[:, None] - rule.times(self.delta)
-            s = np.maximum(np.abs(slack), 0.2 * np.sqrt(product * units))
-            self.s, self.y = np.vstack((self.s, s)), np.vstack((self.y, product / s))
-            self._take(joined(self.rule, rule))
+    def add(self, rule: Rule) -> None:
+        """Take in more rows, as central as those so far."""
+        old, new, units = len(self.s), len(rule.limits), self.units
+        if not new:
+            return
+        product = banded.dots(self.y, self.s) / old if old else units
+        if old + new > self.state.shape[1]:
+            self.state = np.zeros((6, 2 * (old + new), len(units)))
+            self.state[0, :old], self.state[1, :old] = self.y, self.s
+        self._take(joined(self.rule, rule))
+        slack = rule.limits[:, None] - rule.times(self.delta)
+        self.s[old:] = np.maximum(np.abs(slack), _NEW_ROOM * np.sqrt(product * units))
+        self.y[old:] = product / self.s[old:]
 
     def _take(self, rule: Rule) -> None:
         self.rule, self.widths = rule, rule.widths(len(self.delta))
-        self.narrow, self.order = self.widths.max() <= _NARROW, rule.columns.min(axis=1).argsort()
-        self.dy, self.ds = np.zeros((2, len(rule.limits), len(self.softness)))
+        self.y, self.s, self.slack, self.stiffness = self.state[:4, : len(rule.limits)]
+        self.pinning = rule.limits < _THIN * self.units.min()
+        """[J]: the rows that may pin δ from both sides."""
+        self.narrow = bool(self.widths.max() <= _NARROW)
+        if self.narrow:
+            self.order = rule.columns.min(axis=1).argsort()
 
     def linearise(self, linear: Floats, curvature: Floats, masses: Floats) -> None:
         """For linear [K][n], curvature [K] and masses [n]."""
         rule, self.masses = self.rule, masses
-        self.slack, softness = rule.times(self.delta), self.softness * _NARROW_SOFTNESS**self.narrow
-        self.stiffness, self.gaps, self.paid = _prepare(
-            rule.limits, self.slack, self.y, self.s, softness
-        )
-        self.force = rule.transposed_times(self.y, len(linear))
-        """Gᵀy"""
+        softness = self.softness * _NARROW_SOFTNESS**self.narrow
+        self.force, self.gaps, self.paid = _prepare(*rule, self.state, self.delta, softness)
+        """The force is Gᵀy."""
         self.residual = linear - 2 * curvature[:, None] * self.delta - self.force
         matrix = rule.columns, rule.entries, self.stiffness, 2 * curvature, self.widths
-        self.band = (
-            banded.factor_by_rows(*matrix, self.order) if self.narrow else banded.factor(*matrix)
-        )
+        self.factors = banded.factor(*matrix, self.order) if self.narrow else wide.factor(*matrix)
         self.give = self.solve(self.force)
         """How δ moves as the mass grows."""
 
     def solve(self, right: Floats) -> Floats:
-        return banded.solve(self.band, self.widths, right)
+        return (banded if self.narrow else wide).solve(self.factors, self.widths, right)
+
+    def summed_inverses(self, scales: Floats) -> Floats:
+        return (banded if self.narrow else wide).summed_inverses(self.factors, self.widths, scales)
 
     def aim(self, target: Target, extra: Floats | float = 0.0) -> tuple[Floats, Floats]:
         """The step of δ [K][n], and its effect on the values [n], if nothing else moves.
 
         `extra` is added to the linear part.
         """
-        goals = target.product / (max(len(self.s), 1) * self.masses)
+        goals = target.product / max(len(self.s), 1) / self.masses
         # Where rows pin δ from both sides, y runs away if they are met before the gap is closed.
-        unmet = min(target.kept, 0.5)
-        rows = self.y, self.s, self.slack, self.stiffness, self.dy, self.ds
-        released = _aim(goals, target.foresight, unmet, *rows)
-        pushed = self.rule.transposed_times(self.dy, len(self.delta))
-        self.step = self.solve(self.residual + extra - pushed)
+        # Other rows are met at once, which leaves fewer to be found.
+        unmet, rule, right = min(target.kept, 0.5) * self.pinning, self.rule, self.residual + extra
+        released = _aim(
+            rule.columns, rule.entries, self.state, goals, target.foresight, unmet, right
+        )
+        self.step = self.solve(right)
         return self.step, released + banded.dots(self.force, self.step)
 
     def follow(self, step: Floats, growth: Floats) -> float:
@@ -85,74 +102,92 @@ class Programs:
 
         Returns the most that a y or an m·s falls, as a share of itself.
         """
-        self.step, self.growth = step, growth
-        fall, self.first_order, self.second_order = _follow(
-            self.rule.times(step), growth, self.y, self.s, self.stiffness, self.dy, self.ds
-        )
-        return fall
+        self.step, self.growth, self.orders = step, growth, np.zeros((2, len(growth)))
+        return _follow(self.rule.columns, self.rule.entries, self.state, step, growth, self.orders)
 
     def gap_after(self, length: float) -> float:
         """Σ m·y·s after so much of the step."""
-        change = self.first_order + length * self.second_order
-        return float(self.masses @ (self.gaps + length * change))
+        first, second = self.orders @ self.masses
+        return float(self.masses @ self.gaps + length * (first + length * second))
 
     def move(self, length: float) -> None:
-        dilution = 1 / (1 + length * self.growth)
-        self.delta = self.delta + self.step * (length * dilution)
-        _move(length, dilution, self.y, self.s, self.dy, self.ds)
+        _move(self.state, len(self.s), self.delta, self.step, self.growth, length)
+
+
+# Each kernel goes through the rows once, since in several dimensions they outgrow the cache.
 
 
 @vector_kernel
 def _prepare(
-    limits: Floats, slack: Floats, y: Floats, s: Floats, softness: Floats
+    columns: Ints, entries: Floats, limits: Floats, state: Floats, delta: Floats, softness: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Turn `slack` from G·δ into h - G·δ. Returns y/s, softened, Σ y·s and Σ y·slack."""
-    stiffness, products, paid = np.empty(y.shape), np.zeros(len(softness)), np.zeros(len(softness))
-    for j in range(len(y)):
+    """Set the slack and the softened stiffness. Returns Gᵀy, Σ y·s and Σ y·slack."""
+    y, s, slack, stiffness, count = state[0], state[1], state[2], state[3], len(softness)
+    force, products, paid = np.zeros(delta.shape), np.zeros(count), np.zeros(count)
+    for j in range(len(columns)):
         limit = limits[j]
-        for a in range(len(softness)):
-            slack[j, a] = limit - slack[j, a]
+        for a in range(count):
+            slack[j, a] = 0.0
             stiffness[j, a] = y[j, a] / (s[j, a] + softness[a] * y[j, a])
-        for a in range(len(softness)):
+        for k in range(columns.shape[1]):
+            i, entry = columns[j, k], entries[j, k]
+            for a in range(count):
+                slack[j, a] -= entry * delta[i, a]
+                force[i, a] += entry * y[j, a]
+        for a in range(count):
+            slack[j, a] += limit
             products[a] += y[j, a] * s[j, a]
             paid[a] += y[j, a] * slack[j, a]
-    return stiffness, products, paid
+    return force, products, paid
 
 
 @vector_kernel
 def _aim(
+    columns: Ints,
+    entries: Floats,
+    state: Floats,
     goals: Floats,
     foresight: float,
-    unmet: float,
-    y: Floats,
-    s: Floats,
-    slack: Floats,
-    stiffness: Floats,
-    dy: Floats,
-    ds: Floats,
+    unmet: Floats,
+    right: Floats,
 ) -> Floats:
-    """Set dy to y's step while δ stands still, and ds to the y·s aimed at. Returns Σ s·dy."""
+    """Set dy to y's step while δ stands still, and ds to the y·s aimed at.
+
+    Takes Gᵀ·dy from `right`, and returns Σ s·dy.
+    """
+    y, s, slack, stiffness, dy, ds = state[0], state[1], state[2], state[3], state[4], state[5]
     released = np.zeros(len(goals))
-    for j in range(len(y)):
+    for j in range(len(columns)):
         for a in range(len(goals)):
-            ds[j, a] = goals[a] - foresight * dy[j, a] * ds[j, a]
+            ds[j, a] = goals[a] - (foresight * dy[j, a] * ds[j, a] if foresight else 0.0)
+        share = unmet[j]
         for a in range(len(goals)):
-            room = slack[j, a] + unmet * (s[j, a] - slack[j, a])
+            room = slack[j, a] + share * (s[j, a] - slack[j, a])
             dy[j, a] = (ds[j, a] / y[j, a] - room) * stiffness[j, a]
         for a in range(len(goals)):
             released[a] += s[j, a] * dy[j, a]
+        for k in range(columns.shape[1]):
+            i, entry = columns[j, k], entries[j, k]
+            for a in range(len(goals)):
+                right[i, a] -= entry * dy[j, a]
     return released
 
 
 @vector_kernel
 def _follow(
-    moved: Floats, growth: Floats, y: Floats, s: Floats, stiffness: Floats, dy: Floats, ds: Floats
-) -> tuple[float, Floats, Floats]:
-    """Finish dy and ds, given G·dδ. Returns the largest fall, and Σ y·s's change by order."""
-    falls, first, second = np.zeros(len(growth)), np.zeros(len(growth)), np.zeros(len(growth))
-    for j in range(len(y)):
+    columns: Ints, entries: Floats, state: Floats, step: Floats, growth: Floats, orders: Floats
+) -> float:
+    """Finish dy and ds, and add Σ y·s's change to `orders` [2][n]. Returns the largest fall."""
+    y, s, stiffness, dy, ds = state[0], state[1], state[3], state[4], state[5]
+    first, second, falls, moved = orders[0], orders[1], np.zeros(len(growth)), np.zeros(len(growth))
+    for j in range(len(columns)):
+        for k in range(columns.shape[1]):
+            i, entry = columns[j, k], entries[j, k]
+            for a in range(len(growth)):
+                moved[a] += entry * step[i, a]
         for a in range(len(growth)):
-            dy[j, a] += stiffness[j, a] * moved[j, a] - y[j, a] * growth[a]
+            dy[j, a] += stiffness[j, a] * moved[a] - y[j, a] * growth[a]
+            moved[a] = 0.0
         for a in range(len(growth)):
             change = ds[j, a] - y[j, a] * s[j, a]
             first[a] += change
@@ -160,12 +195,18 @@ def _follow(
         for a in range(len(growth)):
             second[a] += dy[j, a] * ds[j, a]
             falls[a] = max(falls[a], -dy[j, a] / y[j, a], -ds[j, a] / s[j, a])
-    return falls.max(), first, second
+    return float(falls.max())
 
 
 @vector_kernel
-def _move(length: float, dilution: Floats, y: Floats, s: Floats, dy: Floats, ds: Floats) -> None:
-    for j in range(len(y)):
-        for a in range(len(dilution)):
+def _move(
+    state: Floats, rows: int, delta: Floats, step: Floats, growth: Floats, length: float
+) -> None:
+    y, s, dy, ds, dilution = state[0], state[1], state[4], state[5], 1 / (1 + length * growth)
+    for i in range(len(delta)):
+        for a in range(len(growth)):
+            delta[i, a] += step[i, a] * length * dilution[a]
+    for j in range(rows):
+        for a in range(len(growth)):
             y[j, a] += length * dy[j, a]
             s[j, a] = (s[j, a] + length * ds[j, a]) * dilution[a]

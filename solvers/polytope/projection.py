@@ -49,11 +49,11 @@ def _fit(
     def scaled(rule: Rule) -> Rule:
         return rule._replace(limits=np.minimum(rule.limits / unit, 1e100))
 
-    program = Programs(scaled(joined(box, search.first)), size, one, 1 / size, 1e-12 * one)
+    program = Programs(scaled(joined(box, search.first)), size, one, 1 / size, 1e-12 * one, one)
     for _ in range(_MOST_STEPS):
         deadline.check()
         new = search.broken_by(unit * program.delta, 1e-11 * unit * one)
-        program.add(scaled(new), one)
+        program.add(scaled(new))
         program.linearise(np.zeros((size, 1)), np.full(size, 1 / size), one)
         gap, outside = float(program.gaps[0]), -program.slack.min(initial=0.0)
         if not 0 < gap < 1e30 or (gap < 1e-20 and outside < 1e-13 and not len(new.limits)):

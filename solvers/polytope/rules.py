@@ -42,8 +42,8 @@ class Rule(NamedTuple):
 
     def widths(self, size: int) -> Ints:
         """[K]: how far down each column of the Cholesky factor of GᵀG reaches."""
-        last = np.arange(size)
-        np.maximum.at(last, self.columns.min(axis=1), self.columns.max(axis=1))
+        last, places = np.arange(size), self.columns.T.copy()  # NumPy is slow along a short axis.
+        np.maximum.at(last, places.min(axis=0), places.max(axis=0))
         return np.asarray(np.maximum.accumulate(last) - np.arange(size) + 1)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gapweight.solvers.compiled import Bools, Floats, Words
+from gapweight.solvers.compiled import Bools, Floats, Ints, Words, kernel
 from gapweight.solvers.polytope.rules import NO_RULE, Rule, joined
 from gapweight.solvers.polytope.shapes import Trait
 
@@ -34,7 +34,8 @@ class Search:
         if len(self.known) > _MOST_ROWS_PER_POINT * len(self.curve):
             return NO_RULE
         found = self._breaks(changes, margins)
-        return joined(NO_RULE, *(self._new(rule.only(breaks.ravel())) for rule, breaks in found))
+        new = [self._new(rule.only(np.flatnonzero(breaks))) for rule, breaks in found]
+        return self._about(joined(NO_RULE, *new))
 
     def kept_by(self, changes: Floats, margins: Floats) -> Bools:
         """[n]: whether each change keeps, within its margin, to all rows that are searched for."""
@@ -45,14 +46,11 @@ class Search:
 
     def _breaks(self, changes: Floats, margins: Floats) -> Iterator[tuple[Rule, Bools]]:
         """Each trait's n·K tightest rows, and which [n][K] are broken."""
-        size, count = changes.shape
+        curves = np.ascontiguousarray(changes.T)
+        level = self.curve - self.curve[0]
         for tightest in self.tightest:
-            rule = self._about(
-                tightest(np.ascontiguousarray(self.curve - self.curve[0] + changes.T))
-            )
-            owners = np.repeat(np.arange(count), size)[:, None]
-            sums = np.einsum("jk,jk->j", rule.entries, changes[rule.columns, owners])
-            yield rule, (sums - rule.limits).reshape(count, size) > margins[:, None]
+            rule = tightest(level + curves)
+            yield rule, _excesses(*rule, level, self.least, curves) > margins[:, None]
 
     def _about(self, rule: Rule) -> Rule:
         rule = rule.about(self.curve)
@@ -65,3 +63,19 @@ class Search:
         new = (keys != 0) & ~np.isin(keys, self.known, assume_unique=True)
         self.known = np.append(self.known, keys[new])
         return rule.only(places[new])
+
+
+@kernel
+def _excesses(
+    columns: Ints, entries: Floats, limits: Floats, curve: Floats, least: float, changes: Floats
+) -> Floats:
+    """[n][K]: how far each of changes [n][K] goes past its own K rows, taken about `curve`."""
+    excesses = np.empty(changes.shape)
+    for j in range(len(columns)):
+        owner, point = divmod(j, len(curve))
+        used = moved = 0.0
+        for k in range(columns.shape[1]):
+            used += entries[j, k] * curve[columns[j, k]]
+            moved += entries[j, k] * changes[owner, columns[j, k]]
+        excesses[owner, point] = moved - max(limits[j] - used, least)
+    return excesses

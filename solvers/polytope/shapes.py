@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from gapweight.solvers.compiled import Floats, Ints
-from gapweight.solvers.polytope.hull import tightest_means
+from gapweight.solvers.polytope.hull import tightest_rows
 from gapweight.solvers.polytope.rules import Rule, joined
 
 _MIRRORED = {"convex", "decreasing"}
@@ -102,10 +102,7 @@ def _bent(points: Floats, side: float) -> Trait:
     cube = np.ascontiguousarray(_from_0_to_1(points.T))
 
     def tightest(curves: Floats) -> Rule:
-        members, weights = tightest_means(cube, _from_0_to_1(side * curves))
-        members, weights = members.reshape(-1, width + 1), weights.reshape(-1, width + 1)
-        columns = np.column_stack((np.tile(np.arange(size), len(curves)), members))
-        entries = np.column_stack((-weights.sum(axis=1), weights))
+        columns, entries = tightest_rows(cube, _from_0_to_1(side * curves))
         return Rule(columns, side * entries, np.zeros(len(columns)))
 
     # Domes that are long in various directions bring out the rows among near points.

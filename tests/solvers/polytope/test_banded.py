@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gapweight.solvers.polytope import banded
+from gapweight.solvers.polytope import banded, wide
 from gapweight.solvers.polytope.rules import Rule
 
 
@@ -16,11 +16,11 @@ def test_both_factors_solve_and_invert_as_dense_matrices_do(size, count, span):
     rows, widths = rule.times(np.eye(size)), rule.widths(size)
     inverses = np.linalg.inv(np.einsum("ji,ja,jk->aik", rows, w, rows) + np.diag(d))
     summed = np.einsum("ia,aik,ka->ik", right, inverses, right)
-    for band in (
-        banded.factor(columns, entries, w, d, widths),
-        banded.factor_by_rows(columns, entries, w, d, widths, columns.min(axis=1).argsort()),
+    for module, factors in (
+        (wide, wide.factor(columns, entries, w, d, widths)),
+        (banded, banded.factor(columns, entries, w, d, widths, columns.min(axis=1).argsort())),
     ):
-        solved = banded.solve(band, widths, right)
+        solved = module.solve(factors, widths, right)
         assert solved == pytest.approx(np.einsum("aik,ka->ia", inverses, right))
-        found = banded.summed_inverses(band, widths, right)
+        found = module.summed_inverses(factors, widths, right)
         assert np.triu(found) == pytest.approx(np.triu(summed))

@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 import gapweight
 from fixtures.cvxpy_shaped import through_cvxpy
 from gapweight.solvers.polytope import search
-from gapweight.solvers.polytope.hull import tightest_means
+from gapweight.solvers.polytope.hull import tightest_rows
 from tests.solvers.checks import assert_budget_is_met, assert_is_distribution, assert_refused
 from tests.solvers.polytope.adversary import constraints, worst_case
 
@@ -108,13 +108,13 @@ def test_with_too_many_rows_to_hold_the_answer_is_an_inexact_bound(monkeypatch):
 )
 def test_the_tightest_rows_are_those_of_a_linear_program(points):
     curve = np.random.default_rng(5).random(len(points))
-    members, weights = tightest_means(points.T.copy(), np.tile(curve, (2, 1)))
+    columns, entries = tightest_rows(points.T.copy(), np.tile(curve, (2, 1)))
     for i, point in enumerate(points):
         others = np.arange(len(points)) != i
         equations = np.vstack((np.ones(others.sum()), points[others].T))
         best = linprog(-curve[others], A_eq=equations, b_eq=[1, *point])
-        found = weights[1, i] @ curve[members[1, i]]
-        assert found == pytest.approx(-best.fun if best.success else 0, abs=1e-9)
+        found = entries[len(points) + i] @ curve[columns[len(points) + i]]
+        assert found == pytest.approx(-best.fun - curve[i] if best.success else 0, abs=1e-9)
 
 
 def test_extreme_numbers_give_distributions():
