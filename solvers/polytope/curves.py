@@ -5,7 +5,7 @@ Each rival has a quadratic program for its worst curve. `bounds` defines the sym
 
 import numpy as np
 
-from gapweight.solvers.compiled import Bools, Floats
+from gapweight.solvers.compiled import Bools, Floats, vector_kernel
 from gapweight.solvers.polytope import banded, bounds, wide
 from gapweight.solvers.polytope.bounds import Decisions
 from gapweight.solvers.polytope.interior import Adversary, Local, Target
@@ -70,16 +70,17 @@ class Curves(Adversary):
         ease = 1 / size if self.search.tightest else 7 / size**2
         rule, weight = joined(box, self.search.first), self.weight
         self.programs = Programs(rule, size, weight * gaps, ease / weight, softness, self.units)
+        self.pinned = bool(5 * self.programs.pinning.sum() > len(rule.limits))
 
     def linearise(self, p: Floats, prior: Floats) -> Local:
         programs, delta, self.p, self.prior = self.programs, self.programs.delta, p, prior
         if self.search.tightest:
             programs.add(self.search.broken_by(delta, self._margins(1e-8)))
         programs.linearise(self.own - p[:, None], self.gamma * p, prior)
-        scaled = self.gamma * delta
-        slopes, self.coupling = -delta * (1 + scaled), 1 + 2 * scaled
-        self.values = banded.dots(self.own, delta) + p @ slopes + programs.paid - self.rival_gaps
-        self.gradient, self.tilts = slopes @ prior, slopes - self.coupling * programs.give
+        self.values = banded.dots(self.own, delta) + programs.paid - self.rival_gaps
+        self.gradient, self.coupling, self.tilts = _slopes(
+            self.gamma, p, prior, delta, programs.give, self.values
+        )
         """The tilts [K][n] are the slopes of each rival, with its curve moving along its path."""
         damping = np.maximum(programs.gaps - banded.dots(programs.force, programs.give), 0.0)
         return Local(self.values, damping, float(prior @ programs.gaps))
@@ -101,21 +102,23 @@ class Curves(Adversary):
         return matrix
 
     def aim(self, target: Target) -> tuple[Floats, Floats]:
-        programs, values, gradient = self.programs, self.values, self.gradient
+        programs, values, gradient = self.programs, self.values.copy(), self.gradient.copy()
         extra: Floats | float = 0.0
         if target.foresight:
-            scaled = target.foresight * self.gamma * programs.step
-            extra = 2 * scaled * (self.p[:, None] * programs.growth - self.dp)
-            squares = scaled * programs.step
-            values, gradient = values + self.p @ squares, gradient - squares @ self.prior
+            last = programs.step, programs.growth, self.dp
+            extra = _foresee(
+                target.foresight * self.gamma, self.p, self.prior, *last, values, gradient
+            )
         own_target = Target(self.weight * target.product, target.kept, target.foresight)
         step, change = programs.aim(own_target, extra)
-        return values + change, gradient - (self.coupling * step) @ self.prior
+        values += change
+        gradient -= (self.coupling * step).dot(self.prior)
+        return values, gradient
 
     def follow(self, dp: Floats, growth: Floats) -> float:
-        programs, self.dp = self.programs, dp[:, None]
-        step = programs.step + programs.give * growth - programs.solve(self.coupling * self.dp)
-        return programs.follow(step, growth)
+        programs, self.dp = self.programs, dp
+        pushed = programs.solve(self.coupling * dp[:, None])
+        return programs.follow(programs.step + programs.give * growth - pushed, growth)
 
     def gap_after(self, length: float) -> float:
         return self.programs.gap_after(length)
@@ -146,3 +149,48 @@ class Curves(Adversary):
         band = wide.factor(rule.columns, rule.entries, y, np.where(closed, 1e-100, 1e100), widths)
         change = wide.solve(band, widths, r * (np.isinf(self._reach(r)) & closed[:, None]))
         return np.asarray(y * np.maximum(1 + rule.times(change), 0.0))
+
+
+@vector_kernel
+def _slopes(
+    gamma: float, p: Floats, prior: Floats, delta: Floats, give: Floats, values: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Each value's slopes in p are -δ - γ·δ². Adds their part to `values`.
+
+    Returns their mean [K] under the prior, the coupling 1 + 2·γ·δ of δ with p, and the tilts.
+    """
+    gradient, coupling, tilts = np.zeros(len(p)), np.empty(delta.shape), np.empty(delta.shape)
+    for i in range(len(p)):
+        chance, mean = p[i], 0.0
+        for a in range(len(prior)):
+            scaled = gamma * delta[i, a]
+            slope, coupling[i, a] = -delta[i, a] * (1 + scaled), 1 + 2 * scaled
+            tilts[i, a] = slope - coupling[i, a] * give[i, a]
+            values[a] += chance * slope
+            mean += slope * prior[a]
+        gradient[i] = mean
+    return gradient, coupling, tilts
+
+
+@vector_kernel
+def _foresee(
+    gamma: float,
+    p: Floats,
+    prior: Floats,
+    step: Floats,
+    growth: Floats,
+    dp: Floats,
+    values: Floats,
+    gradient: Floats,
+) -> Floats:
+    """Add a step's second-order terms to `values` and `gradient`. Returns the linear part's."""
+    extra = np.empty(step.shape)
+    for i in range(len(p)):
+        chance, change, mean = p[i], dp[i], 0.0
+        for a in range(len(prior)):
+            scaled = gamma * step[i, a]
+            extra[i, a] = 2 * scaled * (chance * growth[a] - change)
+            values[a] += chance * scaled * step[i, a]
+            mean += prior[a] * scaled * step[i, a]
+        gradient[i] -= mean
+    return extra

@@ -19,6 +19,7 @@ from gapweight.solvers.deadline import Deadline
 from gapweight.solvers.polytope.bounds import Decisions
 
 _HELD = 1e250  # The stiffness of a probability whose floor is its cap.
+_LONG_STEP = 0.4
 
 
 class Target(NamedTuple):
@@ -33,11 +34,15 @@ class Target(NamedTuple):
 
     @classmethod
     def after(
-        cls, gap: float, predicted: float, length: float, least: float, pairs: int
+        cls, gap: float, predicted: float, length: float, least: float, pairs: int, *, bold: bool
     ) -> "Target":
-        """Mehrotra's, from the gap after `length` of the default step. It is at least `least`."""
-        kept = min(max(min(predicted / gap, 1.0) ** 2, 0.003, least / gap), 1.0)
-        return cls(kept * gap / pairs, kept, length * (1 - kept) ** 0.5)
+        """Mehrotra's, from the gap after `length` of the default step. It is at least `least`.
+
+        Among very many pairs a few always cut that step short, which a `bold` target discounts.
+        """
+        most, trust = (0.5, length**0.3) if bold else (1.0, length)
+        kept = min(max(min(predicted / gap, most) ** 2, 0.003, least / gap), 1.0)
+        return cls(kept * gap / pairs, kept, trust * (1 - kept) ** 0.5)
 
 
 def step_length(fall: float, reach: float = 0.95) -> float:
@@ -64,6 +69,8 @@ class Adversary(ABC):
 
     pairs = 0
     """How many products x·z its own gap counts as."""
+    pinned = False
+    """Whether its unknowns may have no room to move in, once it has started."""
 
     def __init__(self, decisions: Decisions, gamma: float) -> None:
         self.decisions, self.gamma = decisions, gamma
@@ -131,6 +138,8 @@ class Path:
         self.x = np.concatenate(((p - floor)[low], (cap - p)[high], prior))
         self.z = product / self.x
         self.stiffness = np.where(self.free, 0.0, _HELD)
+        self.length, self.steady = 1.0, not adversary.pinned
+        """Steps are bold after a long one, until the gap first rises."""
         self._linearise()
 
     def value(self) -> float:
@@ -146,7 +155,8 @@ class Path:
         dp, dx, dz, fall = self._direction(Target(), np.zeros(len(x)))
         length = step_length(fall, 1.0)
         predicted = float((x + length * dx) @ (z + length * dz)) + adversary.gap_after(length)
-        target = Target.after(self.gap, predicted, length, least, len(x) + adversary.pairs)
+        gap, bold = self.gap, self.steady and self.length > _LONG_STEP
+        target = Target.after(gap, predicted, length, least, len(x) + adversary.pairs, bold=bold)
         dp, dx, dz, fall = self._direction(
             target, (target.product - target.foresight * dx * dz) / x
         )
@@ -157,6 +167,7 @@ class Path:
         adversary.move(length)
         deadline.check()
         self._linearise()
+        self.length, self.steady = length, self.steady and self.gap <= gap
         return True
 
     def _linearise(self) -> None:

@@ -59,7 +59,7 @@ def _fit(
         if not 0 < gap < 1e30 or (gap < 1e-20 and outside < 1e-13 and not len(new.limits)):
             break
         length = step_length(program.follow(program.aim(Target())[0], 0 * one), 1.0)
-        target = Target.after(gap, program.gap_after(length), length, 0.0, 1)
+        target = Target.after(gap, program.gap_after(length), length, 0.0, 1, bold=False)
         program.move(step_length(program.follow(program.aim(target)[0], 0 * one)))
     round_off = 1e-7 + 1e-15 * np.abs(curve).max() / unit
     return curve + unit * program.delta[:, 0] if outside <= round_off else None
