@@ -19,6 +19,7 @@ from gapweight.schemas.table.entry import FromTable
 
 _OPTIONS = frozenset({"regret_budget", "slots", "floor", "cap", "excluded"})
 _COLUMNS = ("period", "visitors", "conversions", "total", "squares", "settled")
+_FEW_VISITORS = 100  # So few may share no period by chance. A report on them has open ends.
 _ROUNDING = 1e-3  # How far an export's rounding may take `squares` past what is possible.
 
 Column = Annotated[Floats, Array((1,), may_be_empty=True)]
@@ -102,6 +103,9 @@ class Experiment(ListedModel, FromTable):
     def cost(self, query: Query[Any]) -> Cost:
         return costs.experiment(len(self.arm), self.size(), bool(query.included))
 
+    def check(self, query: Query[Any]) -> None:
+        self._check_periods("model")
+
     def cells(self, settled: bool = False) -> Cells:
         """The rows, added up by period and arm. `settled` keeps only the rows marked as such."""
         return self._settled_cells if settled and self.settled is not None else self._cells
@@ -157,7 +161,8 @@ class Experiment(ListedModel, FromTable):
             self._check_conversions()
         else:
             self._check_squares()
-        self._check_periods()
+        if self._rows.visitors.sum() >= _FEW_VISITORS:
+            self._check_periods()
         return self
 
     def _check_columns(self) -> None:
@@ -215,14 +220,14 @@ class Experiment(ListedModel, FromTable):
             "of {totals:.12g}" + advice,
         )
 
-    def _check_periods(self) -> None:
+    def _check_periods(self, *loc: str) -> None:
         period, arm, *_ = self._cells
         if len(arm) and (period[1:] != period[:-1]).all() and (arm != arm[0]).any():
             message = (
                 "no period holds two arms, and arms are compared only within a period; "
                 "use coarser periods, such as the hour or the day"
             )
-            raise InvalidRequest.at(("period",), message)
+            raise InvalidRequest.at((*loc, "period"), message)
 
     def _refuse_first(self, wrong: Bools, column: str, message: str) -> None:
         """Refuse the first row that is `wrong`. `message` may quote its numbers, as in `Cells`."""

@@ -308,3 +308,11 @@ def test_bad_input_names_its_field(fields, message):
 def test_a_report_keeps_to_its_deadline():
     with pytest.raises(gapweight.DeadlineExceeded):
         report(single([10, 10], [1, 2]), timeout=0)
+
+
+def test_a_few_visitors_who_shared_no_period_get_open_ends():
+    model = gapweight.Experiment(period=[1, 2, 3], arm=["a", "b", "a"], conversions=[0, 1, 0])
+    result = report(model)
+    assert (result.arms[1].lift.lower, result.arms[1].lift.upper, result.winner) == (None,) * 3
+    with pytest.raises(gapweight.InvalidRequest, match=r"model\.period: no period holds two arms"):
+        gapweight.decide(model)

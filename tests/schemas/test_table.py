@@ -131,7 +131,10 @@ REFUSED = {
     "two metrics": ("arm,conversions,total\na,1,5\n", "two metrics"),
     "two headings": ("arm,Arm,total\na,b,5\n", "2 columns are headed 'arm'"),
     "dates left out": (CLEAN.replace("period", "Date"), "'Date' looks like one"),
-    "fine periods": ("period,arm,total\n1,a,1\n2,b,1\n3,a,0\n", "no period holds two arms"),
+    "fine periods": (
+        "period,arm,visitors,conversions\n1,a,70,1\n2,b,70,1\n",
+        "no period holds two arms",
+    ),
     "no rows": (HEAD, "has no rows"),
     "nothing": ("\n", "the file is empty"),
 }
