@@ -78,10 +78,9 @@ class Curves(Adversary):
             programs.add(self.search.broken_by(delta, self._margins(1e-8)))
         programs.linearise(self.own - p[:, None], self.gamma * p, prior)
         self.values = banded.dots(self.own, delta) + programs.paid - self.rival_gaps
-        self.gradient, self.coupling, self.tilts = _slopes(
-            self.gamma, p, prior, delta, programs.give, self.values
-        )
+        self.coupling, self.tilts = np.empty(delta.shape), programs.give.copy()
         """The tilts [K][n] are the slopes of each rival, with its curve moving along its path."""
+        self.gradient = _slopes(self.gamma, p, prior, delta, self.values, self.coupling, self.tilts)
         damping = np.maximum(programs.gaps - banded.dots(programs.force, programs.give), 0.0)
         return Local(self.values, damping, float(prior @ programs.gaps))
 
@@ -153,23 +152,30 @@ class Curves(Adversary):
 
 @vector_kernel
 def _slopes(
-    gamma: float, p: Floats, prior: Floats, delta: Floats, give: Floats, values: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Each value's slopes in p are -δ - γ·δ². Adds their part to `values`.
+    gamma: float,
+    p: Floats,
+    prior: Floats,
+    delta: Floats,
+    values: Floats,
+    coupling: Floats,
+    tilts: Floats,
+) -> Floats:
+    """Each value's slopes in p are -δ - γ·δ². Returns their mean [K] under the prior.
 
-    Returns their mean [K] under the prior, the coupling 1 + 2·γ·δ of δ with p, and the tilts.
+    Adds their part to `values`, sets the `coupling` 1 + 2·γ·δ of δ with p, and turns `tilts` from
+    how δ moves with its mass into the tilts.
     """
-    gradient, coupling, tilts = np.zeros(len(p)), np.empty(delta.shape), np.empty(delta.shape)
+    gradient = np.empty(len(p))
     for i in range(len(p)):
         chance, mean = p[i], 0.0
         for a in range(len(prior)):
             scaled = gamma * delta[i, a]
             slope, coupling[i, a] = -delta[i, a] * (1 + scaled), 1 + 2 * scaled
-            tilts[i, a] = slope - coupling[i, a] * give[i, a]
+            tilts[i, a] = slope - coupling[i, a] * tilts[i, a]
             values[a] += chance * slope
             mean += slope * prior[a]
         gradient[i] = mean
-    return gradient, coupling, tilts
+    return gradient
 
 
 @vector_kernel

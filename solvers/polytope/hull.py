@@ -16,16 +16,20 @@ _CHAINED = 16
 """Each curve starts from the last one's basis, but for no longer than round-off stays small."""
 
 
-@kernel
 def tightest_rows(points: Floats, curves: Floats) -> tuple[Ints, Floats]:
     """For points [d][K] in the unit cube and curves [n][K] of spread 1, the λ with most Σ λ_j·f_j.
 
     Returns the columns and entries, both [n·K][d + 2], of each Σ λ_j·f_j - f_i, with i first. A
     corner of the hull has entries of 0.
     """
+    entries = np.zeros((curves.size, len(points) + 2))
+    return _tightest_columns(points, curves, entries), entries
+
+
+@kernel
+def _tightest_columns(points: Floats, curves: Floats, entries: Floats) -> Ints:
     width, size = points.shape
-    columns = np.empty((len(curves) * size, width + 2), np.int64)
-    entries = np.zeros(columns.shape)
+    columns = np.empty(entries.shape, np.int64)
     padded = -(-size // WIDTH) * WIDTH
     offsets, heights = np.zeros((width, padded)), np.zeros((len(curves), padded))
     for c in range(len(curves)):
@@ -47,7 +51,7 @@ def tightest_rows(points: Floats, curves: Floats) -> tuple[Ints, Floats]:
                     columns[row, k + 1] = bases[c, k] if counts else i
                     entries[row, k + 1] = shares[c, k] if counts else 0.0
                     entries[row, 0] -= entries[row, k + 1]
-    return columns, entries
+    return columns
 
 
 @kernel

@@ -68,8 +68,10 @@ class Programs:
         """For linear [K][n], curvature [K] and masses [n]."""
         rule, self.masses = self.rule, masses
         softness = self.softness * _NARROW_SOFTNESS**self.narrow
-        self.force, self.gaps, self.paid = _prepare(*rule, self.state, self.delta, softness)
-        """The force is Gᵀy."""
+        sums = np.zeros((2, len(masses)))
+        self.force = _prepare(*rule, self.state, self.delta, softness, sums)
+        """Gᵀy"""
+        self.gaps, self.paid = sums[0], sums[1]
         self.residual = linear - 2 * curvature[:, None] * self.delta - self.force
         matrix = rule.columns, rule.entries, self.stiffness, 2 * curvature, self.widths
         self.factors = banded.factor(*matrix, self.order) if self.narrow else wide.factor(*matrix)
@@ -77,10 +79,12 @@ class Programs:
         """How δ moves as the mass grows."""
 
     def solve(self, right: Floats) -> Floats:
-        return (banded if self.narrow else wide).solve(self.factors, self.widths, right)
+        solve = banded.solve if self.narrow else wide.solve
+        return solve(self.factors, self.widths, right)
 
     def summed_inverses(self, scales: Floats) -> Floats:
-        return (banded if self.narrow else wide).summed_inverses(self.factors, self.widths, scales)
+        summed = banded.summed_inverses if self.narrow else wide.summed_inverses
+        return summed(self.factors, self.widths, scales)
 
     def aim(self, target: Target, extra: Floats | float = 0.0) -> tuple[Floats, Floats]:
         """The step of δ [K][n], and its effect on the values [n], if nothing else moves.
@@ -115,15 +119,22 @@ class Programs:
 
 
 # Each kernel goes through the rows once, since in several dimensions they outgrow the cache.
+# None returns a tuple of arrays, for then Numba turns a Ctrl-C into a SystemError.
 
 
 @vector_kernel
 def _prepare(
-    columns: Ints, entries: Floats, limits: Floats, state: Floats, delta: Floats, softness: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Set the slack and the softened stiffness. Returns Gᵀy, Σ y·s and Σ y·slack."""
+    columns: Ints,
+    entries: Floats,
+    limits: Floats,
+    state: Floats,
+    delta: Floats,
+    softness: Floats,
+    sums: Floats,
+) -> Floats:
+    """Set the slack and the softened stiffness, add Σ y·s and Σ y·slack to `sums`; returns Gᵀy."""
     y, s, slack, stiffness, count = state[0], state[1], state[2], state[3], len(softness)
-    force, products, paid = np.zeros(delta.shape), np.zeros(count), np.zeros(count)
+    force, products, paid = np.zeros(delta.shape), sums[0], sums[1]
     for j in range(len(columns)):
         limit = limits[j]
         for a in range(count):
@@ -138,7 +149,7 @@ def _prepare(
             slack[j, a] += limit
             products[a] += y[j, a] * s[j, a]
             paid[a] += y[j, a] * slack[j, a]
-    return force, products, paid
+    return force
 
 
 @vector_kernel
