@@ -7,6 +7,7 @@ from gapweight.schemas.limits import Cost
 _START, _START_BYTES = 1e6, 1e6
 _PER_STEP = 200_000
 _STEPS, _STEPS_PER_DOUBLING, _GRAPH_STEPS = 6, 3.5, 16
+_ROUGH_STEPS, _ROUGH_STEPS_PER_ROOT = 10, 2.4
 _STEPS_IN_SPACE, _STEPS_PER_POINT_IN_SPACE = 25, 0.3
 _PER_VALUE, _PER_ROW = 70, 25
 """For each rival, in each step."""
@@ -17,11 +18,16 @@ _BYTES_PER_VALUE, _BYTES_PER_ROW, _BYTES_PER_FACTORED_ENTRY = 220, 80, 17
 _BYTES_PER_MATRIX_ENTRY = 80
 
 
-def on_a_line(points: int, rivals: int, rows_per_point: int) -> Cost:
-    """Each rival has a banded matrix, whose whole inverse is needed."""
+def on_a_line(points: int, rivals: int, rows_per_point: int, *, rough: bool) -> Cost:
+    """Each rival has a banded matrix, whose whole inverse is needed.
+
+    Projected means on uneven points are `rough`, and take more steps.
+    """
     values = points * rivals
     per_value = _PER_VALUE + _PER_ROW * rows_per_point + _PER_INVERSE_ENTRY * points
     steps = _STEPS + _STEPS_PER_DOUBLING * math.log2(points)
+    if rough:
+        steps = max(steps, _ROUGH_STEPS + _ROUGH_STEPS_PER_ROOT * math.sqrt(points))
     memory = values * (_BYTES_PER_VALUE + _BYTES_PER_ROW * rows_per_point)
     return _cost(points, steps, values * per_value, memory, 2 * points)
 

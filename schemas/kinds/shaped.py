@@ -97,7 +97,9 @@ class Shaped(ListedModel):
         rows = len(shapes) + 2 * (self.lipschitz is not None)
         rows += (self.lower is not None) + (self.upper is not None)
         best_at_an_end = shapes - {"concave" if query.sign > 0 else "convex"}
-        return costs.on_a_line(size, min(size, 2) if best_at_an_end else size, rows)
+        spacings = np.diff(np.sort(self.points, axis=None))
+        rough = bool(self.project and size > 2 and spacings.max() / 2 > spacings.min())
+        return costs.on_a_line(size, min(size, 2) if best_at_an_end else size, rows, rough=rough)
 
     def check(self, query: Query[Any]) -> None:
         size, axes = self.size(), self.points.shape[1:]

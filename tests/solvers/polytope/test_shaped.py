@@ -235,3 +235,14 @@ def test_single_precision_does_not_break_a_straight_line():
     model["means"][7] -= 1e-4
     with pytest.raises(gapweight.InvalidRequest, match="not concave"):
         gapweight.decide(model, gamma=100)
+
+
+def test_projecting_on_uneven_points_counts_as_more_work():
+    def work(points):
+        model = {"kind": "shaped", "points": points, "means": points, "shape": ["concave"]}
+        with pytest.raises(gapweight.InvalidRequest, match="units of work") as refusal:
+            gapweight.analyze(model | {"project": True})
+        return float(str(refusal.value).split("needs about ")[1].split()[0])
+
+    even = np.linspace(0, 1, 1000)
+    assert work(even**2) == pytest.approx(2 * work(even), rel=0.1)
