@@ -153,7 +153,11 @@ def _peak_memory(work: Callable[[], Any]) -> float:
 
 
 def _time(work: Callable[[], Any]) -> float:
-    return seconds(work, budget=0.05)
+    """Every kernel is warm, so one long call is enough."""
+    start = time.perf_counter()
+    work()
+    once = time.perf_counter() - start
+    return once if once > 0.1 else seconds(work, budget=0.02)
 
 
 def _bytes(size: float) -> str:
