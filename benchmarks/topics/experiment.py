@@ -47,10 +47,13 @@ def workloads(rng: np.random.Generator) -> Iterator[Workload]:
             "shuffled": {"model": {k: v if k == "kind" else v[order] for k, v in model.items()}},
             "revenue": {"model": revenue},
             "profit": {"model": signed},
+            "identify": {"model": model, "strategy": "identify"},
             "budget and cap": {"model": model, "regret_budget": 0.01, "guardrails": {"cap": 0.6}},
         }
         for name, request in requests.items():
             yield Workload(f"experiment {name}", size, request)
+        for name in ("conversions", "text labels", "revenue", "profit"):
+            yield Workload(f"report {name}", size, requests[name], "report")
 
 
 def table(rng: np.random.Generator, arms: int, periods: int) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import gapweight
 from benchmarks import mdps
 from benchmarks.harness import CORES, Comparison, Workload, seconds
 from benchmarks.highs_cover import seconds_for_every_target
+from benchmarks.release import released_seconds
 from examples import icu_sepsis
 from gapweight.mdp.load import load_mdp
 from gapweight.schemas.kinds.tabular_mdp import TabularMDP
@@ -36,6 +37,7 @@ def comparisons() -> Iterator[Comparison]:
     ours, theirs = _against_highs(dict(icu_sepsis.load(20)), "dp", rng, 2)
     note = "each HiGHS solve is cut off at 1 s"
     yield Comparison("PC-IGW `dp`, ICU-Sepsis, H = 20", HIGHS, ours, theirs, 1000, note)
+    yield from _against_release()
     yield from _stepwise(rng)
     yield from _admitted()
     ours, theirs = _against_highs(mdps.dense(rng, 10, 20, 4), "lp", rng, 40)
@@ -53,6 +55,15 @@ def _against_highs(
 ) -> tuple[float, float]:
     ours = seconds(partial(gapweight.decide, model, gamma=GAMMA, solver=solver))
     return ours, seconds_for_every_target(load_mdp(TabularMDP(**model), 1.0), GAMMA, rng, places)
+
+
+def _against_release() -> Iterator[Comparison]:
+    model = icu_sepsis.load(20).model_dump(exclude_none=True)
+    requests = [{"model": model, "gamma": gamma} for gamma in (GAMMA, 1e8)]
+    for request, theirs in zip(requests, released_seconds(requests), strict=True):
+        work = f"PC-IGW `dp`, ICU-Sepsis, H = 20, γ = {request['gamma']:,.0f}"
+        ours = seconds(partial(gapweight.decide, **request))
+        yield Comparison(work, "release 0.1.0", ours, theirs, 2)
 
 
 def _stepwise(rng: np.random.Generator) -> Iterator[Comparison]:

@@ -40,6 +40,7 @@ def test_confidence_sets_close_on_the_truth():
         assert estimator.kept.tolist() == [truth]
 
 
+@pytest.mark.filterwarnings("ignore:all .* rewards are above 0")
 @pytest.mark.parametrize("seed", range(3))
 def test_the_order_of_rewards_loses_no_true_model(seed):
     estimator = VovkEstimator([[0.10, 0.15], [0.15, 0.10], [0.50, 0.40]], delta=0.01)
