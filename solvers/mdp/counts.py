@@ -2,9 +2,9 @@
 
 With the range of rewards scaled to 1, each state and action gets some imagined experience:
 
-- 0.2 + 2·v·log(N + 3) rewards at the top of the range, where N is the state's visits and v the
-  variance of its rewards;
-- 0.1 + 0.2·u·log(T + 3) moves, spread over the states, where T is the visits of all states in one
+- 0.2 + 2·(w + v·log(N + 3)) rewards at the top of the range, where N is the state's visits, v the
+  variance of its rewards, and w that of an action's rewards, on average over the whole MDP;
+- 0.1 + 0.3·u·log(T + 3) moves, spread over the states, where T is the visits of all states in one
   layer, and u the chance that two tries of an action end in different states, on average.
 
 So a world with no noise is believed at once, and in a noisy one no bad luck lasts for ever.
@@ -20,7 +20,7 @@ from gapweight.solvers.mdp import transitions
 from gapweight.solvers.mdp.planning import MDP
 
 LEAST_MOVES = 0.1
-_MOVES_PER_NOISE = 0.2
+_MOVES_PER_NOISE = 0.3
 _LEAST_REWARDS, _REWARDS_PER_NOISE = 0.2, 2.0
 _MOST_DESTINATIONS = 64  # So that a large, sparse MDP stays sparse.
 _GAMMA = 300.0
@@ -56,9 +56,8 @@ def experience(counted: MDP, variances: Floats | None, low: float, high: float) 
     rows = transitions.entry_rows(counted.starts)
     visits = np.bincount(rows, counted.chances, math.prod(shape)).astype(np.float64)
     chances = counted.chances / visits[rows]
-    agreement, repeated = np.bincount(rows, chances**2, len(visits)), visits >= 2
-    differ = np.maximum(1 - agreement[repeated], 0) / (1 - 1 / visits[repeated])
-    noise = min(differ.sum() / max(len(differ), 1), 1.0)
+    agreement = np.bincount(rows, chances**2, len(visits))
+    noise = min(_mean_spread(np.maximum(1 - agreement, 0), visits), 1.0)
     moves = LEAST_MOVES + _MOVES_PER_NOISE * noise * math.log(visits.sum() / shape[0] + 3)
 
     visits = visits.reshape(shape)
@@ -69,7 +68,8 @@ def experience(counted: MDP, variances: Floats | None, low: float, high: float) 
         relative = np.minimum(variances, relative * width**2) / width**2
     total = visits.sum(2, keepdims=True)
     pooled = (visits * relative).sum(2, keepdims=True) / (total + 1)
-    hoped = _LEAST_REWARDS + _REWARDS_PER_NOISE * pooled * np.log(total + 3)
+    overall = _mean_spread(relative, visits)
+    hoped = _LEAST_REWARDS + _REWARDS_PER_NOISE * (overall + pooled * np.log(total + 3))
     rewards = (averages + (high - averages) * (hoped / (visits + hoped))) * counted.available
 
     states = shape[1]
@@ -77,6 +77,13 @@ def experience(counted: MDP, variances: Floats | None, low: float, high: float) 
     destinations = np.arange(1, count + 1) * states // count - 1
     mdp = counted._replace(rewards=rewards, chances=chances)
     return Experience(mdp, visits, averages, relative, width, moves, destinations)
+
+
+def _mean_spread(spreads: Floats, visits: Floats) -> float:
+    """The mean over the actions tried twice or more, with Bessel's correction. 0 if none was."""
+    repeated = visits >= 2
+    corrected = spreads[repeated] / (1 - 1 / visits[repeated])
+    return float(corrected.sum() / max(len(corrected), 1))
 
 
 def estimate(seen: Experience) -> MDP:

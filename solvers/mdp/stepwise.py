@@ -4,12 +4,14 @@ One backward pass gives the boxes. With the range of rewards scaled to 1, n the 
 action, and N those of the state's A actions:
 
 - An action's mean is its reward plus the value V of the next state, with the imagined experience
-  of `counts`. The imagined moves that noise calls for lead to the best state, which steers earlier
-  steps towards whatever is unknown. An untried action is at least level with the leader.
-- Its variance σ² is that of reward plus V, with one imagined try of variance 0.2 + 0.02·span(V)².
-- Its reach is β·σ/√(n + 1), where β = 0.8 + 0.25·log(1 + N/(A·(n + 1))) grows with neglect.
+  of `counts`. Of the imagined moves that noise calls for, 0.8 lead to the best state that this
+  state has been seen to lead to, since its actions tend to share their destinations. The rest, or
+  all in a state never visited, lead to the best state of all, which steers earlier steps towards
+  whatever is unknown. An untried action is at least level with the leader.
+- Its variance σ² is that of reward plus V, with one imagined try of variance 0.08 + 0.02·span(V)².
+- Its reach is β·σ/√(n + 1), where β = 0.6 + 0.25·log(1 + N/(A·(n + 1))) grows with neglect.
 - γ = 1.5·√(A·(N + 1)/v), where v is σ² pooled over the actions.
-- The state's V is the best mean, plus a twentieth of that action's reach.
+- The state's V is the best mean, plus 0.12 of that action's reach.
 
 While the leading action has n < 10 tries, (10 - n)/200 of the state's share is spread evenly.
 No bound on regret is proven for this rule. `benchmarks/regret/mdp.py` measures it.
@@ -27,10 +29,11 @@ from gapweight.solvers.draw import draw_rows
 from gapweight.solvers.mdp.counts import LEAST_MOVES, Experience
 from gapweight.solvers.mdp.planning import stretches
 
-_REWARD_VARIANCE, _VALUE_VARIANCE = 0.2, 0.02
-_BETA, _BETA_PER_NEGLECT = 0.8, 0.25
+_REWARD_VARIANCE, _VALUE_VARIANCE = 0.08, 0.02
+_BETA, _BETA_PER_NEGLECT = 0.6, 0.25
 _GAMMA = 1.5
-_DOUBT_PASSED_BACK = 0.05
+_NEARBY = 0.8
+_DOUBT_PASSED_BACK = 0.12
 _FEW_TRIES, _MOST_HEDGED = 10, 0.05
 _ACTIONS_BETWEEN_CHECKS = 50_000
 
@@ -116,10 +119,15 @@ def _induct(
             for a in range(actions):
                 total, choices = total + visits[layer, s, a], choices + available[s, a]
                 boxes.means[h, s, a], boxes.reach[h, s, a] = -np.inf, 0.0
+            first_row = (layer * states + s) * actions
+            nearby = -np.inf if total else 0.0
+            for i in range(np.uint64(starts[first_row]), np.uint64(starts[first_row + actions])):
+                nearby = max(nearby, later[nexts[i]])
+            hoped = even * typical + (imagined - even) * _NEARBY * nearby
             for a in range(actions):
                 if not available[s, a]:
                     continue
-                row, n = (layer * states + s) * actions + a, visits[layer, s, a]
+                row, n = first_row + a, visits[layer, s, a]
                 ahead = square = 0.0
                 for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                     ahead += chances[i] * later[nexts[i]]
@@ -128,7 +136,7 @@ def _induct(
                     n * (variances[layer, s, a] + max(square - ahead**2, 0.0)) + least_variance
                 )
                 pooled += squares
-                ahead = (n * ahead + even * typical) / (n + imagined)
+                ahead = (n * ahead + hoped) / (n + imagined)
                 beta = _BETA + _BETA_PER_NEGLECT * math.log(1 + total / (choices * (n + 1)))
                 boxes.means[h, s, a] = rewards[layer, s, a] / width + ahead + best
                 boxes.reach[h, s, a] = beta * math.sqrt(squares) / (n + 1)

@@ -103,6 +103,30 @@ def test_earlier_steps_steer_towards_what_is_unknown():
     assert gapweight.decide(model).choice.action_probabilities[0, 0, 1] == 0
 
 
+def test_an_action_is_hoped_to_lead_where_its_neighbours_do():
+    def hope(neighbour_leads_to):
+        counts = np.zeros((4, 3, 4))
+        counts[0, 0, [1, 3]], counts[0, 1, 3], counts[1:3, :, 3] = (300, 700), 8, 1000
+        counts[0, 2, [neighbour_leads_to, 3]] = 1, 999
+        rewards = np.repeat([[0], [0.1], [1], [0]], 3, 1)
+        model = {"kind": "tabular_mdp", "horizon": 2, "initial": 0, "terminal": [3]}
+        model |= {"counts": counts, "rewards": rewards, "reward_range": [0, 1]}
+        seen = load_counts(gapweight.TabularMDP(**model), 1.0)
+        return stepwise.find_boxes(seen, Deadline()).means[0, 0, 1]
+
+    assert hope(2) > 1.2 * hope(1)
+
+
+def test_noise_elsewhere_keeps_hope_for_a_state_that_has_never_paid():
+    def hope(variance_elsewhere):
+        model = {"kind": "tabular_mdp", "horizon": 1, "initial": 0, "reward_range": [0, 1]}
+        model |= {"counts": np.full((2, 1, 2), 5), "rewards": [[0], [0.5]]}
+        model["variances"] = [[0], [variance_elsewhere]]
+        return load_counts(gapweight.TabularMDP(**model), 1.0).mdp.rewards[0, 0, 0]
+
+    assert hope(0.25) > 2 * hope(0) > 0
+
+
 def test_few_observations_give_no_certainty():
     assert one_state([2 / 3, 0.1], [3, 1000]).min() > 0
     assert one_state([0.1, 0.104, 0.098], [500] * 3).min() > 0.1
