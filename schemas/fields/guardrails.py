@@ -161,4 +161,5 @@ def _unknown(size: int, ids: list[Id] | None, matching: str) -> str:
 
 
 def _sum(bounds: Floats) -> float:
-    return math.fsum(bounds.tolist())
+    """Both ways are well within `_ROUND_OFF`, and each is the quicker at its size."""
+    return math.fsum(bounds.tolist()) if len(bounds) < 100 else float(bounds.sum())

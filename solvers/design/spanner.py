@@ -147,16 +147,16 @@ class PlannedPolicies:
                 min(np.abs(edges @ edges.T).sum(), 2 * len(self.steps) * designs.leverage)
             )
             leverages.append(np.vecdot(vectors, vectors))
-        error, widest_gap = self.misfit
+        (error, widest_gap), bonuses = self.misfit, np.array(leverages)
         reach, magnified = sum(reaches), error * math.sqrt(max(reaches))
 
         def bound(kappas: Floats) -> Floats:
             slack = 1 / eta - kappas * reach
             root = np.clip(magnified / (2 * slack), 1, math.sqrt(1 + eta * widest_gap))
             worst = kappas * reach + slack * (1 - root * root) + magnified * root + error
-            planned = [
-                np.inf if error else self.planner.most(k * np.array(leverages)) for k in kappas
-            ]
+            knots = [0.0, float(np.median(kappas)), kappas.max()]  # It is convex in κ.
+            most = (np.inf if error else self.planner.most(k * bonuses) for k in knots[1:])
+            planned = np.interp(kappas, knots, [0.0, *most])
             return np.asarray(np.fmin(np.where(slack > 0, worst, np.inf), planned))
 
         return bound
