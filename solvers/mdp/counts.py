@@ -2,9 +2,9 @@
 
 With the range of rewards scaled to 1, each state and action gets some imagined experience:
 
-- 0.2 + 2·(w + v·log(N + 3)) rewards at the top of the range, where N is the state's visits, v the
+- 0.2 + 7·w + 1.7·v·log(N + 3) rewards at the top of the range, where N is the state's visits, v the
   variance of its rewards, and w that of an action's rewards, on average over the whole MDP;
-- 0.1 + 0.3·u·log(T + 3) moves, spread over the states, where T is the visits of all states in one
+- 0.07 + 0.2·u·log(T + 3) moves, spread over the states, where T is the visits of all states in one
   layer, and u the chance that two tries of an action end in different states, on average.
 
 So a world with no noise is believed at once, and in a noisy one no bad luck lasts for ever.
@@ -19,9 +19,9 @@ from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.mdp import transitions
 from gapweight.solvers.mdp.planning import MDP
 
-LEAST_MOVES = 0.1
-_MOVES_PER_NOISE = 0.3
-_LEAST_REWARDS, _REWARDS_PER_NOISE = 0.2, 2.0
+LEAST_MOVES = 0.07
+_MOVES_PER_NOISE = 0.2
+_LEAST_REWARDS, _REWARDS_PER_NOISE, _REWARDS_PER_OWN_NOISE = 0.2, 7.0, 1.7
 _MOST_DESTINATIONS = 64  # So that a large, sparse MDP stays sparse.
 _GAMMA = 300.0
 
@@ -45,6 +45,11 @@ class Experience(NamedTuple):
     imagined_moves: float
     destinations: Ints
     """The states that imagined moves are spread over: all, or evenly spaced ones."""
+    luck: float
+    """From 0 to 1: how far a few good tries may be luck. It is 4·u + 16·w + 3/(1 + m), at most 1.
+
+    Here m is the number of actions that were tried twice or more.
+    """
 
 
 def experience(counted: MDP, variances: Floats | None, low: float, high: float) -> Experience:
@@ -69,14 +74,16 @@ def experience(counted: MDP, variances: Floats | None, low: float, high: float) 
     total = visits.sum(2, keepdims=True)
     pooled = (visits * relative).sum(2, keepdims=True) / (total + 1)
     overall = _mean_spread(relative, visits)
-    hoped = _LEAST_REWARDS + _REWARDS_PER_NOISE * (overall + pooled * np.log(total + 3))
+    local = _REWARDS_PER_OWN_NOISE * pooled * np.log(total + 3)
+    hoped = _LEAST_REWARDS + _REWARDS_PER_NOISE * overall + local
+    luck = min(4 * noise + 16 * overall + 3 / (1 + np.count_nonzero(visits >= 2)), 1.0)
     rewards = (averages + (high - averages) * (hoped / (visits + hoped))) * counted.available
 
     states = shape[1]
     count = min(states, _MOST_DESTINATIONS)
     destinations = np.arange(1, count + 1) * states // count - 1
     mdp = counted._replace(rewards=rewards, chances=chances)
-    return Experience(mdp, visits, averages, relative, width, moves, destinations)
+    return Experience(mdp, visits, averages, relative, width, moves, destinations, float(luck))
 
 
 def _mean_spread(spreads: Floats, visits: Floats) -> float:

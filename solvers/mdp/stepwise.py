@@ -4,16 +4,18 @@ One backward pass gives the boxes. With the range of rewards scaled to 1, n the 
 action, and N those of the state's A actions:
 
 - An action's mean is its reward plus the value V of the next state, with the imagined experience
-  of `counts`. Of the imagined moves that noise calls for, 0.8 lead to the best state that this
+  of `counts`. Of the imagined moves that noise calls for, 0.88 lead to the best state that this
   state has been seen to lead to, since its actions tend to share their destinations. The rest, or
   all in a state never visited, lead to the best state of all, which steers earlier steps towards
   whatever is unknown. An untried action is at least level with the leader.
-- Its variance σ² is that of reward plus V, with one imagined try of variance 0.08 + 0.02·span(V)².
-- Its reach is β·σ/√(n + 1), where β = 0.6 + 0.25·log(1 + N/(A·(n + 1))) grows with neglect.
-- γ = 1.5·√(A·(N + 1)/v), where v is σ² pooled over the actions.
-- The state's V is the best mean, plus 0.12 of that action's reach.
+- Its variance σ² is that of reward plus V, with one imagined try. That has the variance
+  0.06 + 0.02·span(V)², plus 0.7 of what the state's actions have shown together.
+- Its reach is β·σ/√(n + 1), where β = 0.5 + 0.22·log(1 + N/(A·(n + 1))) grows with neglect.
+- γ = 1.3·√(A·(N + 1)/v), where v is σ² pooled over the actions.
+- The state's V is the best mean, plus 0.2 of that action's reach.
 
-While the leading action has n < 10 tries, (10 - n)/200 of the state's share is spread evenly.
+While the leading action has n < 10 tries, (10 - n)/200 of the state's share is spread evenly, or
+less in an MDP that has shown little noise.
 No bound on regret is proven for this rule. `benchmarks/regret/mdp.py` measures it.
 """
 
@@ -29,11 +31,11 @@ from gapweight.solvers.draw import draw_rows
 from gapweight.solvers.mdp.counts import LEAST_MOVES, Experience
 from gapweight.solvers.mdp.planning import stretches
 
-_REWARD_VARIANCE, _VALUE_VARIANCE = 0.08, 0.02
-_BETA, _BETA_PER_NEGLECT = 0.6, 0.25
-_GAMMA = 1.5
-_NEARBY = 0.8
-_DOUBT_PASSED_BACK = 0.12
+_REWARD_VARIANCE, _VALUE_VARIANCE, _SHARED_VARIANCE = 0.06, 0.02, 0.7
+_BETA, _BETA_PER_NEGLECT = 0.5, 0.22
+_GAMMA = 1.3
+_NEARBY = 0.88
+_DOUBT_PASSED_BACK = 0.2
 _FEW_TRIES, _MOST_HEDGED = 10, 0.05
 _ACTIONS_BETWEEN_CHECKS = 50_000
 
@@ -57,7 +59,7 @@ def explore(seen: Experience, deadline: Deadline) -> Floats:
     for part in _parts(gammas.size, actions):
         deadline.check()
         box.solve_rows(flat[0][part], flat[1][part], flat[2][part], p.reshape(-1, actions)[part])
-    _hedge(means, seen.visits, p)
+    _hedge(means, seen.visits, _MOST_HEDGED * seen.luck, p)
     return p
 
 
@@ -106,9 +108,10 @@ def _induct(
     seen: Experience, even: float, first: int, stop: int, values: Floats, boxes: Boxes
 ) -> None:
     """Take V [S] from step `stop` back to `first`. `even` imagined moves are spread evenly."""
-    mdp, visits, _, variances, width, imagined, destinations = seen
+    mdp, visits, _, variances, width, imagined, destinations, _ = seen
     _, _, available, rewards, starts, nexts, chances = mdp
     layers, states, actions = visits.shape
+    squares = np.empty(actions)
     for h in range(stop - 1, first - 1, -1):
         layer, best = h % layers, values.max()
         later = values - best  # From the best, so that a large offset costs no digits.
@@ -132,23 +135,22 @@ def _induct(
                 for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                     ahead += chances[i] * later[nexts[i]]
                     square += chances[i] * later[nexts[i]] ** 2
-                squares = (
-                    n * (variances[layer, s, a] + max(square - ahead**2, 0.0)) + least_variance
-                )
-                pooled += squares
+                squares[a] = n * (variances[layer, s, a] + max(square - ahead**2, 0.0))
+                pooled += squares[a]
                 ahead = (n * ahead + hoped) / (n + imagined)
-                beta = _BETA + _BETA_PER_NEGLECT * math.log(1 + total / (choices * (n + 1)))
                 boxes.means[h, s, a] = rewards[layer, s, a] / width + ahead + best
-                boxes.reach[h, s, a] = beta * math.sqrt(squares) / (n + 1)
                 leader = a if boxes.means[h, s, a] > boxes.means[h, s, leader] else leader
+            supposed = least_variance + _SHARED_VARIANCE * pooled / (total + 1)
             for a in range(actions):
-                if available[s, a] and visits[layer, s, a] == 0:
-                    boxes.means[h, s, a] = boxes.means[h, s, leader]
+                if available[s, a]:
+                    n = visits[layer, s, a]
+                    beta = _BETA + _BETA_PER_NEGLECT * math.log(1 + total / (choices * (n + 1)))
+                    boxes.reach[h, s, a] = beta * math.sqrt(squares[a] + supposed) / (n + 1)
+                    boxes.means[h, s, a] = boxes.means[h, s, a if n else leader]
             values[s] = boxes.gammas[h, s] = 0.0
             if choices:
-                boxes.gammas[h, s] = _GAMMA * math.sqrt(
-                    choices * (total + 1) * (total + choices) / pooled
-                )
+                variance = (pooled + choices * supposed) / (total + choices)
+                boxes.gammas[h, s] = _GAMMA * math.sqrt(choices * (total + 1) / variance)
                 values[s] = (
                     boxes.means[h, s, leader] + _DOUBT_PASSED_BACK * boxes.reach[h, s, leader]
                 )
@@ -187,7 +189,7 @@ def _assess(
 
 
 @kernel
-def _hedge(means: Floats, visits: Floats, p: Floats) -> None:
+def _hedge(means: Floats, visits: Floats, most: float, p: Floats) -> None:
     """Keep every action in play where the leader may only have been lucky."""
     horizon, states, actions = means.shape
     for h in range(horizon):
@@ -196,7 +198,7 @@ def _hedge(means: Floats, visits: Floats, p: Floats) -> None:
             for a in range(actions):
                 choices += means[h, s, a] > -np.inf
                 leader = a if means[h, s, a] > means[h, s, leader] else leader
-            spread = _MOST_HEDGED * (1 - visits[h % len(visits), s, leader] / _FEW_TRIES)
+            spread = most * (1 - visits[h % len(visits), s, leader] / _FEW_TRIES)
             for a in range(actions if spread > 0 and choices > 1 else 0):
                 if means[h, s, a] > -np.inf:
                     p[h, s, a] += spread * (1 / choices - p[h, s, a])

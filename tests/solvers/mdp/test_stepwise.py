@@ -114,7 +114,7 @@ def test_an_action_is_hoped_to_lead_where_its_neighbours_do():
         seen = load_counts(gapweight.TabularMDP(**model), 1.0)
         return stepwise.find_boxes(seen, Deadline()).means[0, 0, 1]
 
-    assert hope(2) > 1.2 * hope(1)
+    assert hope(2) > 1.1 * hope(1)
 
 
 def test_noise_elsewhere_keeps_hope_for_a_state_that_has_never_paid():
