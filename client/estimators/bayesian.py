@@ -47,6 +47,10 @@ class Regression(Protocol):
 R = TypeVar("R", bound=Regression)
 
 
+def saved_parts(regression: Regression) -> Document:
+    return {name: copy(x) for name, x in vars(regression).items() if name[0] != "_"}
+
+
 class Bayesian(Contextual, Generic[R]):
     """A regression that is updated by each reward, and fitted when the data have grown by 25 %."""
 
@@ -90,8 +94,7 @@ class Bayesian(Contextual, Generic[R]):
         self._fit()
 
     def state(self) -> Document:
-        saved = {name: copy(x) for name, x in vars(self.regression).items() if name[0] != "_"}
-        return super().state() | {"regression": saved}
+        return super().state() | {"regression": saved_parts(self.regression)}
 
     def _resume(self, state: Document) -> None:
         super()._resume(state)

@@ -2,61 +2,67 @@
 
 In units of the noise's variance, between points u and u' of models a and a' out of K,
 
-    k = c + c'·[a = a'] + (ρ + (1 - ρ)·[a = a'])·(A·matérn(|u - u'|) + B·<u, u'>).
+    k = c + c'·[a = a'] + (ρ + (1 - ρ)·[a = a'])·(A·matérn(|u - u'|) + B·<u, u'> + C·likeness).
 
-A point is the standardised columns, each times the weight of its feature. The models' correlation
-is ρ = (s - 1)/(s - 1 + K). With s above 1 they move together, as click rates do. With s near 0
-their sum is fixed, as when one answer is right. The parameters have log-normal priors, and are
-moved toward the posterior's mode.
+A point is the standardised columns, each times the weight of its feature, and the likeness is that
+of the columns' ranks. The models' correlation is ρ = (s - 1)/(s - 1 + K). With s above 1 they move
+together, as click rates do. With s near 0 their sum is fixed, as when one answer is right. The
+parameters have log-normal priors, and are moved toward the posterior's mode.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
 
 from gapweight.solvers.compiled import Bools, Floats, Ints
-from gapweight.solvers.regression.cells import squared_distances
+from gapweight.solvers.regression.cells import invert, squared_distances, steady
 
-COMMON, OWN, CURVED, LINEAR, COUPLING, SHARPNESS, WEIGHTS = range(7)
-"""The logs of c, c', A, B and s, of a factor for all weights, and of each column's own."""
+COMMON, OWN, CURVED, LINEAR, RANKED, COUPLING, SHARPNESS, WEIGHTS = range(8)
+"""The logs of c, c', A, B, C and s, of a factor for all weights, and of each column's own."""
 
-_GUESS = np.array([2.0, -1.0, 2.3, 1.1, -1.0, 0.0])
-_DOUBT = np.array([1.0, 1.0, 0.7, 0.8, 1.5, 0.4])  # The priors' deviations.
+_GUESS = np.array([2.0, -1.0, 1.0, 1.1, 1.8, -1.0, 0.0])
+_DOUBT = np.array([1.0, 1.0, 1.3, 0.8, 1.2, 1.5, 0.4])  # The priors' deviations.
 _WEIGHT_DOUBT = 0.5
 _MOST = 9.0  # A larger log of an amplitude would leave the kernel's matrix singular.
 _STEPS = 6  # Of the search. The next starts where it ended.
-NUGGET = 1e-8
-"""The share of a point's prior variance that counts as noise, to keep the matrix regular."""
 
 
 class Data(NamedTuple):
     """The cells, N of them."""
 
     z: Floats
+    likeness: Floats
+    """[N][N]"""
     same: Floats
     """[N][N]: 1 where two cells are of one model, and otherwise 0."""
     models: int
-    counts: Floats
+    rewards: int
+    noise: Floats
+    """[N][N]: the covariance of the means' errors."""
     means: Floats
     spread: float
-    """The sum of the rewards' squared distances from their own cell's mean."""
+    """The part of the rewards' squares that no cell's mean holds."""
 
 
 def first_guess(signal: float) -> Floats:
-    """[6]: the priors' centres, given a guess at the variance of the means."""
+    """[7]: the priors' centres, given a guess at the variance of the means."""
     guess = _GUESS.copy()
     guess[:COUPLING] += 1.5 * np.log(signal)
     return guess
 
 
 def covariances(
-    parameters: Floats, models: int, same: Floats | Bools, distances: Floats, products: Floats
+    parameters: Floats,
+    models: int,
+    same: Floats | Bools,
+    distances: Floats,
+    products: Floats,
+    likeness: Floats,
 ) -> Floats:
     """k, from whether the models are the `same`, the squared `distances`, and the <u, u'>."""
-    common, own, curved, linear, coupling = np.exp(parameters[:SHARPNESS])
-    shapes = curved * _matern(distances)[0] + linear * products
+    common, own, curved, linear, ranked, coupling = np.exp(parameters[:SHARPNESS])
+    shapes = curved * _matern(distances)[0] + linear * products + ranked * likeness
     rho = (coupling - 1) / (coupling - 1 + models)
     kernel: Floats = common + own * same + (rho + (1 - rho) * same) * shapes
     return kernel
@@ -88,32 +94,27 @@ def misfit(parameters: Floats, data: Data) -> tuple[float, Floats]:
     C is the covariance of the cells' means, and E = spread + meansᵀ·C⁻¹·means. The noise's
     variance is at its best, E/t.
     """
-    z, same, models, counts, means, spread = data
-    common, own, curved, linear, coupling = np.exp(parameters[:SHARPNESS])
+    z, likeness, same, models, rewards, noise, means, spread = data
+    common, own, curved, linear, ranked, coupling = np.exp(parameters[:SHARPNESS])
     points = z * np.exp(parameters[SHARPNESS] + parameters[WEIGHTS:])
     products, (curve, fall) = points @ points.T, _matern(squared_distances(points, points))
     rho = (coupling - 1) / (coupling - 1 + models)
-    shapes, linked = curved * curve + linear * products, rho + (1 - rho) * same
-    matrix = linked * shapes + own * same + common
-    np.fill_diagonal(matrix, matrix.diagonal() * (1 + NUGGET) + 1 / counts)
-    root = dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
-    log_det = 2 * np.log(root.diagonal()).sum()
-    half = dpotri(root, lower=True, overwrite_c=True)[0]
-    pull = half + half.T
-    np.fill_diagonal(pull, half.diagonal())
+    shapes, linked = curved * curve + linear * products + ranked * likeness, rho + (1 - rho) * same
+    pull, log_det = invert(steady(linked * shapes + own * same + common) + noise)
     alpha = pull @ means
-    error, rewards = spread + alpha @ means, counts.sum() - 1
-    pull -= np.outer(alpha * (rewards / error), alpha)  # Twice the gradient in C.
+    error, freedom = spread + alpha @ means, rewards - 1
+    pull -= np.outer(alpha * (freedom / error), alpha)  # Twice the gradient in C.
     slope = np.empty(len(parameters))
     slope[COMMON], slope[OWN] = common * pull.sum(), own * np.vdot(pull, same)
     slope[COUPLING] = coupling / models * (1 - rho) ** 2 * np.vdot(pull - pull * same, shapes)
     pull *= linked
     slope[CURVED], slope[LINEAR] = curved * np.vdot(pull, curve), linear * np.vdot(pull, products)
+    slope[RANKED] = ranked * np.vdot(pull, likeness)
     fall *= pull
     mixed = (2 * linear * pull + 4 * curved * fall) @ points
     slope[WEIGHTS:] = (points * mixed).sum(0) - 4 * curved * fall.sum(1) @ points**2
     slope[SHARPNESS] = slope[WEIGHTS:].sum()
-    return (rewards * np.log(error) + log_det) / 2, slope / 2
+    return (freedom * np.log(error) + log_det) / 2, slope / 2
 
 
 def _matern(distances: Floats) -> tuple[Floats, Floats]:

@@ -233,3 +233,17 @@ def test_a_ridge_state_of_0_1_0_keeps_all_its_data():
     )
     assert after == pytest.approx(before)
     assert (new.seen, new.counts.tolist()) == (9, old["gram"][:, 0, 0].tolist())
+
+
+def test_a_kernel_state_of_0_2_0_keeps_all_its_data():
+    """Release 0.2.0 wrote the file. Never write it again."""
+    path = Path(__file__).parents[1] / "records" / "format_2" / "kernel.state"
+    old, learner = read_state(path)[1]["learned"]["regression"], Learner.load(path)
+    before, process = old["cells"][: old["held"]], learner.estimator.regression
+    after, counts = process.cells[: process.held], process.precision.diagonal()
+    assert counts.tolist() == before[:, 1].tolist()
+    assert after == pytest.approx(np.delete(before, 1, 1))
+    assert (counts.sum(), learner.pending) == (90, ["waiting"])
+    learner.update("waiting", 1)
+    for best, (x, city) in enumerate([(-1, "Oslo"), (1, "Oslo"), (0, "Rome")]):
+        assert learner.estimator.predict({"x": x, "city": city}).means[best] > 0.9
