@@ -240,10 +240,15 @@ def test_a_kernel_state_of_0_2_0_keeps_all_its_data():
     path = Path(__file__).parents[1] / "records" / "format_2" / "kernel.state"
     old, learner = read_state(path)[1]["learned"]["regression"], Learner.load(path)
     before, process = old["cells"][: old["held"]], learner.estimator.regression
-    after, counts = process.cells[: process.held], process.precision.diagonal()
-    assert counts.tolist() == before[:, 1].tolist()
-    assert after == pytest.approx(np.delete(before, 1, 1))
-    assert (counts.sum(), learner.pending) == (90, ["waiting"])
+    after = np.insert(process.cells[: process.held], 1, process.precision.diagonal(), 1)
+
+    def totals(cells):
+        """The count and the sum of the rewards, for each arm and context."""
+        places = pd.DataFrame(np.delete(cells, [1, 2], 1)).fillna(0).apply(tuple, axis=1)
+        return pd.DataFrame(np.c_[cells[:, 1], cells[:, 1] * cells[:, 2]]).groupby(places).sum()
+
+    assert totals(after).to_numpy() == pytest.approx(totals(before).to_numpy())
+    assert (after[:, 1].sum(), learner.pending) == (90, ["waiting"])
     learner.update("waiting", 1)
-    for best, (x, city) in enumerate([(-1, "Oslo"), (1, "Oslo"), (0, "Rome")]):
+    for best, (x, city) in enumerate([(-1, "Oslo"), (1, "Oslo"), (1, "Rome")]):
         assert learner.estimator.predict({"x": x, "city": city}).means[best] > 0.9

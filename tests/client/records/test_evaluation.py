@@ -74,16 +74,16 @@ def test_what_the_log_never_plays_widens_the_interval(tmp_path):
     assert found.lower < 0.2 / 2 < 0.2 / 2 + 0.5 < found.upper < 0.8
 
 
-def test_a_store_and_missing_rewards(tmp_path):
-    url = f"sqlite:///{tmp_path}/store"
-    learner = Learner(CountEstimator(1), store=url, name="one")
+def test_a_store_and_missing_rewards(store):
+    url, name = store["store"], store.get("name", "one")
+    learner = Learner(CountEstimator(1), store=url, name=name)
     for t in range(40):
         decision = learner.decide()
         if t % 4 == 0:
             learner.update(decision, 1)
-    found = evaluate(url, 0, name="one", missing_reward=0)
+    found = evaluate(url, 0, name=name, missing_reward=0)
     assert (found.value, found.effective_size) == (0.25, 40)
-    assert evaluate(url, 0, name="one").lower < 0.8
+    assert evaluate(url, 0, name=name).lower < 0.8
 
 
 def test_coverage_when_the_log_shuns_an_arm_after_bad_luck():

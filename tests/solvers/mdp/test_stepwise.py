@@ -156,3 +156,25 @@ def test_a_sparse_mdp_of_100_000_states_is_answered():
     decision = gapweight.decide(model | {"counts": columns | {"reward": action}})
     assert decision.choice.policy.all()
     assert decision.optimal_value == pytest.approx(5)
+
+
+def test_the_even_spread_shrinks_where_nothing_has_been_noisy():
+    def loser(variance):
+        model = {"kind": "tabular_mdp", "horizon": 1, "initial": 0, "reward_range": [0, 1]}
+        model |= {"counts": 5 * np.eye(30)[:, None].repeat(2, 1), "rewards": [[0.9, 0.1]] * 30}
+        model["variances"] = [[0, 0]] + [[variance, variance]] * 29
+        return gapweight.decide(model).choice.action_probabilities[0, 0, 1]
+
+    assert loser(0.09) == pytest.approx(5 / 200 / 2)
+    assert 0 < loser(0) < loser(0.09) / 10
+
+
+def test_an_action_with_few_tries_borrows_its_neighbours_variance():
+    def reach(variance_of_neighbour):
+        model = {"kind": "tabular_mdp", "horizon": 1, "initial": 0, "reward_range": [0, 1]}
+        model |= {"counts": [[[500], [2]]], "rewards": [[0.5, 0.4]]}
+        model["variances"] = [[variance_of_neighbour, 0.001]]
+        seen = load_counts(gapweight.TabularMDP(**model), 1.0)
+        return stepwise.find_boxes(seen, Deadline()).reach[0, 0, 1]
+
+    assert reach(0.25) > 1.5 * reach(0.001)
