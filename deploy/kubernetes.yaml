@@ -40,7 +40,7 @@ spec:
               app.kubernetes.io/name: gapweight
       containers:
         - name: gapweight
-          image: registry.example/gapweight:0.2.0
+          image: registry.example/gapweight:0.3.0
           ports:
             - name: http
               containerPort: 8000
