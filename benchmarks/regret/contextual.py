@@ -13,11 +13,14 @@ from vowpalwabbit import Workspace
 
 from benchmarks.regret.policies import ON_OUR_MODEL, Policy, learning
 from benchmarks.regret.report import OURS, Result, Target, report
+from benchmarks.regret.supervised import supervised
 from benchmarks.regret.tables import Run, reported, shuffled
 from gapweight.client import KernelEstimator, RidgeEstimator
 
 VOWPAL_WABBIT = "Vowpal Wabbit"
 FIRST_SEED = 10_000
+ROWS = 2000
+"""The most rows of a short pass."""
 
 Method = Callable[[Run, int], int]
 """From a pass and a seed to the number of mistakes."""
@@ -66,24 +69,35 @@ def _lines(run: Run, standardise: bool) -> list[str]:
     ]
 
 
-def regrets(name: str, method: Method) -> list[int]:
+def regrets(name: str, method: Method, rows: int | None) -> list[int]:
     """Two passes, or more of a small set: about 1,000 rounds in all."""
-    runs = max(2, 1000 // len(shuffled(name, 0).labels))
-    return [method(shuffled(name, seed), seed) for seed in range(FIRST_SEED, FIRST_SEED + runs)]
+    seeds = range(FIRST_SEED, FIRST_SEED + max(2, 1000 // len(shuffled(name, 0).labels)))
+    return [method(shuffled(name, seed, rows), seed) for seed in seeds]
 
 
-def results() -> Iterator[Result]:
-    methods = {OURS: ours(KernelEstimator), "`RidgeEstimator`": ours(RidgeEstimator)}
-    methods |= {name: ours(KernelEstimator, policy) for name, policy in ON_OUR_MODEL.items()}
-    for name in reported():
+def results(names: list[str], methods: dict[str, Method], rows: int | None) -> Iterator[Result]:
+    for name in names:
         setups = product((10, 1000), (False, True), (0, -1))
-        tried = [regrets(name, vowpal_wabbit(*setup)) for setup in setups]
+        tried = [regrets(name, vowpal_wabbit(*setup), rows) for setup in setups]
         peers = {
             VOWPAL_WABBIT: min(tried, key=sum),
             "The same at its default γ": min(tried[:4], key=sum),
         }
-        yield Result(name, peers | {title: regrets(name, each) for title, each in methods.items()})
+        yield Result(name, peers | {t: regrets(name, each, rows) for t, each in methods.items()})
+
+
+def short_passes() -> None:
+    methods = {OURS: ours(KernelEstimator), "`RidgeEstimator`": ours(RidgeEstimator)}
+    methods |= {name: ours(KernelEstimator, policy) for name, policy in ON_OUR_MODEL.items()}
+    found = results(reported(), methods | {"Told every label": supervised}, ROWS)
+    report("Classification, with `KernelEstimator`", found, [Target(VOWPAL_WABBIT, 0.5)])
+
+
+def whole_passes() -> None:
+    names = [name for name in reported() if len(shuffled(name, 0).labels) > ROWS]
+    report("The larger sets, whole", results(names, {OURS: ours(KernelEstimator)}, None), [])
 
 
 def main() -> None:
-    report("Classification, with `KernelEstimator`", results(), [Target(VOWPAL_WABBIT, 0.5)])
+    short_passes()
+    whole_passes()

@@ -9,9 +9,6 @@ import pandas as pd
 
 from gapweight.client.estimators.contexts import Context, read_context
 
-ROWS = 2000
-"""The most rows that a run takes from a set."""
-
 COMMON = (
     *("appendicitis", "automobile", "balance", "car", "cleveland", "dermatology", "ecoli1"),
     *("flare", "glass0", "haberman", "kr-vs-k", "lymphography", "newthyroid", "nursery"),
@@ -38,9 +35,10 @@ def reported() -> list[str]:
     return [name for place, name in enumerate(list_data()) if place % 3 != 2]
 
 
-def shuffled(name: str, seed: int) -> Run:
+def shuffled(name: str, seed: int, rows: int | None = None) -> Run:
+    """A pass over at most so many rows, or all."""
     frame, labels = _load(name)
-    order = np.random.default_rng([seed, 1]).permutation(len(labels))[:ROWS]
+    order = np.random.default_rng([seed, 1]).permutation(len(labels))[:rows]
     return Run(frame.iloc[order], labels[order].tolist(), int(labels.max()) + 1)
 
 
