@@ -4,6 +4,7 @@ import os
 import socket
 import time
 from contextlib import contextmanager
+from datetime import datetime
 from http.client import HTTPResponse
 from pathlib import Path
 
@@ -104,4 +105,6 @@ def cpu_seconds(pid):
 
 
 def log_lines(server):
-    return [orjson.loads(line) for line in server.log.read_bytes().split(b"\n")[:-1]]
+    """In the order of their times. Each process writes when it is ready to, so the file is not."""
+    lines = map(orjson.loads, server.log.read_bytes().split(b"\n")[:-1])
+    return sorted(lines, key=lambda line: datetime.fromisoformat(line["time"]))

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 from contextlib import contextmanager
-from datetime import datetime
 
 import httpx
 import orjson
@@ -105,11 +104,8 @@ def test_logs_and_metrics_hold_no_key_id_or_model(keyed):
     post(keyed.url, request, "/private", headers=AUTHORIZED)
     post(keyed.url, request, headers={"authorization": "Bearer private-guess"})
 
-    def latest():  # Each worker writes its lines when it is ready to, so the file is not in order.
-        return sorted(log_lines(keyed), key=lambda line: datetime.fromisoformat(line["time"]))[-4:]
-
-    until(lambda: [line.get("status") for line in latest()] == [200, 422, 422, 401])
-    line = latest()[0]
+    until(lambda: [line.get("status") for line in log_lines(keyed)[-4:]] == [200, 422, 422, 401])
+    line = log_lines(keyed)[-4]
     assert set(line) == {"time", "level", "event", "route", "kind", "status", "ms"}
     assert (line["route"], line["kind"]) == ("/decide", "bandit")
     for text in keyed.log.read_text(), get(keyed.url, "/metrics").text:
