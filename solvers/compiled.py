@@ -23,6 +23,9 @@ def kernel(function: F) -> F:
     A kernel may call only kernels of its own file, because Numba's cache misses edits to a
     callee elsewhere. Each new mix of argument types compiles again, so pass floats as floats,
     and arrays writable and C-contiguous.
+
+    It may return numbers or one array to Python, but no named tuple and no tuple of arrays. Numba
+    builds those without checking for errors, so a Ctrl-C would crash the process.
     """
     return _compile(function)
 

@@ -33,8 +33,8 @@ def reoptimise(
 
 
 @kernel
-def _optimise(tableau: Floats, tight: Bools, entering: Ints) -> tuple[Floats, Floats]:
-    """The value and the reduced cost of each variable: the columns', then the rows' slacks."""
+def _optimise(tableau: Floats, tight: Bools, entering: Ints) -> Floats:
+    """[2]: each variable's value and reduced cost. The columns' come before the rows' slacks."""
     height, width = len(tight), tableau.shape[1] - 2
     basic, outside = np.arange(width, width + height), np.arange(width)
 
@@ -61,12 +61,12 @@ def _optimise(tableau: Floats, tight: Bools, entering: Ints) -> tuple[Floats, Fl
         if min(i, j) < 0:
             break
         exchange(i, j)
-    values, duals = np.zeros(width + height), np.zeros(width + height)
+    solution = np.zeros((2, width + height))
     for i in range(height):
-        values[basic[i]] = tableau[i, -2]
+        solution[0, basic[i]] = tableau[i, -2]
     for j in range(width):
-        duals[outside[j]] = tableau[-2, j]
-    return values, duals
+        solution[1, outside[j]] = tableau[-2, j]
+    return solution
 
 
 @kernel

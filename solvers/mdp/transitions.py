@@ -21,13 +21,17 @@ def from_dense(table: Floats, read: Bools, entries: int) -> CompressedRows:
 
     Rows whose state and action are not in `read` [S·A] are left empty.
     """
-    return _trimmed(_compress(table, read, entries))
+    room = _room(len(table), entries + 1)
+    _compress(table, read, room)
+    return _trimmed(room)
 
 
 def from_entries(row: Ints, state: Ints, chance: Floats, rows: int, states: int) -> CompressedRows:
     """The sum of entries that each give a row, a next state and a chance."""
     order = sorted_by(row, rows, sorted_by(state, states, np.arange(len(row))))
-    return _trimmed(_merge(row, state, chance, order, rows))
+    room = _room(rows, len(order))
+    _merge(row, state, chance, order, room)
+    return _trimmed(room)
 
 
 def to_dense(mdp: MDP) -> Floats:
@@ -62,15 +66,19 @@ def normalise(rows: CompressedRows, read: Bools, tolerance: float) -> int:
     return -1
 
 
-def _trimmed(arrays: tuple[Ints, States, Floats]) -> CompressedRows:
-    starts, nexts, chances = arrays
+def _room(rows: int, entries: int) -> CompressedRows:
+    starts = np.zeros(rows + 1, np.int64)
+    return CompressedRows(starts, np.empty(entries, np.uint32), np.empty(entries))
+
+
+def _trimmed(room: CompressedRows) -> CompressedRows:
+    starts, nexts, chances = room
     return CompressedRows(starts, nexts[: starts[-1]], chances[: starts[-1]])
 
 
 @kernel
-def _compress(table: Floats, read: Bools, entries: int) -> tuple[Ints, States, Floats]:
-    starts = np.zeros(len(table) + 1, np.int64)
-    nexts, chances = np.empty(entries + 1, np.uint32), np.empty(entries + 1)
+def _compress(table: Floats, read: Bools, room: CompressedRows) -> None:
+    starts, nexts, chances = room
     count = 0
     for row in range(len(table)):
         if read[row % len(read)]:
@@ -78,7 +86,6 @@ def _compress(table: Floats, read: Bools, entries: int) -> tuple[Ints, States, F
                 nexts[count], chances[count] = state, table[row, state]
                 count += table[row, state] != 0
         starts[row + 1] = count
-    return starts, nexts, chances
 
 
 @kernel
@@ -96,19 +103,15 @@ def sorted_by(keys: Ints, size: int, order: Ints) -> Ints:
 
 
 @kernel
-def _merge(
-    row: Ints, state: Ints, chance: Floats, order: Ints, rows: int
-) -> tuple[Ints, States, Floats]:
-    starts = np.zeros(rows + 1, np.int64)
-    nexts, chances = np.empty(len(order), np.uint32), np.zeros(len(order))
+def _merge(row: Ints, state: Ints, chance: Floats, order: Ints, room: CompressedRows) -> None:
+    starts, nexts, chances = room
     count, last = 0, -1
     for i in order:
         if chance[i] != 0:
             if last < 0 or row[i] != row[last] or state[i] != state[last]:
-                nexts[count] = state[i]
+                nexts[count], chances[count] = state[i], 0.0
                 starts[row[i] + 1] += 1
                 count, last = count + 1, i
             chances[count - 1] += chance[i]
-    for i in range(rows):
+    for i in range(len(starts) - 1):
         starts[i + 1] += starts[i]
-    return starts, nexts, chances

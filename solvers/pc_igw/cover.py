@@ -101,7 +101,9 @@ def cover_of(baseline: Baseline, routes: Routes, tables: Callable[[Ints], Ints])
     """
     actions = baseline.codes.shape[2]
     shortfalls = baseline.best.shortfalls.reshape(-1, actions)
-    member, gaps, owners = _merge(routes, shortfalls, baseline.codes.reshape(-1, actions))
+    member, most = np.full(shortfalls.shape, -1), shortfalls.size + 1
+    gaps, owners = np.empty(most), np.empty(most, np.int64)
+    count = _merge(routes, shortfalls, baseline.codes.reshape(-1, actions), member, gaps, owners)
 
     def policies(indices: Ints) -> Ints:
         result = np.empty((len(indices), *baseline.occupancy.shape), np.int64)
@@ -115,7 +117,7 @@ def cover_of(baseline: Baseline, routes: Routes, tables: Callable[[Ints], Ints])
     def visits() -> Floats:
         return np.where(member >= 0, routes.reach[:, None], 0.0).reshape(baseline.codes.shape)
 
-    return PolicyCover(gaps, member.reshape(baseline.codes.shape), visits, policies)
+    return PolicyCover(gaps[:count], member.reshape(baseline.codes.shape), visits, policies)
 
 
 def detours(baseline: Baseline) -> Floats:
@@ -140,13 +142,16 @@ def _codes(greedy: Ints, actions: int) -> Words:
 
 
 @kernel
-def _merge(routes: Routes, shortfalls: Floats, codes: Words) -> tuple[Ints, Floats, Ints]:
-    """Each triple's policy, and each policy's gap and first triple, by hashing fingerprints."""
+def _merge(
+    routes: Routes, shortfalls: Floats, codes: Words, member: Ints, gaps: Floats, owners: Ints
+) -> int:
+    """Fill each triple's policy, and each policy's gap and first triple, by hashing fingerprints.
+
+    Returns the number of policies.
+    """
     targets, actions = shortfalls.shape
-    member = np.full((targets, actions), -1)
-    most, slots = targets * actions + 1, 2
-    gaps, owners, seen = np.empty(most), np.empty(most, np.int64), np.empty(most, np.uint64)
-    while slots < 2 * most:
+    seen, slots = np.empty(len(gaps), np.uint64), 2
+    while slots < 2 * len(gaps):
         slots *= 2
     table = np.full(slots, -1, np.int32)
     table[0], gaps[0], owners[0], seen[0], count = 0, 0.0, 0, 0, 1
@@ -163,4 +168,4 @@ def _merge(routes: Routes, shortfalls: Floats, codes: Words) -> tuple[Ints, Floa
                     owners[count] = target * actions + a
                     count += 1
                 member[target, a] = table[slot]
-    return member, gaps[:count], owners[:count]
+    return count

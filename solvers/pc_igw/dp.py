@@ -153,11 +153,25 @@ def _sweep_inputs(mdp: MDP, baseline: Baseline) -> sweep.SweepInputs:
     )
 
 
-@kernel
 def _columns(
     starts: Ints, nexts: States, chances: Floats, layers: int, states: int
 ) -> tuple[Ints, States, Floats]:
     """The transitions by next state, as `SweepInputs` holds them."""
+    pairs, by_column = np.empty(len(nexts), np.uint32), np.empty(len(nexts))
+    return _transpose(starts, nexts, chances, layers, states, pairs, by_column), pairs, by_column
+
+
+@kernel
+def _transpose(
+    starts: Ints,
+    nexts: States,
+    chances: Floats,
+    layers: int,
+    states: int,
+    pairs: States,
+    by_column: Floats,
+) -> Ints:
+    """Fill the entries of `_columns`, and return where each column starts."""
     size = (len(starts) - 1) // layers
     ends = np.zeros(layers * states + 2, np.int64)
     for layer in range(layers):
@@ -165,14 +179,13 @@ def _columns(
             ends[layer * states + nexts[i] + 2] += 1
     for column in range(layers * states):
         ends[column + 2] += ends[column + 1]
-    pairs, by_column = np.empty(len(nexts), np.uint32), np.empty(len(nexts))
     for row in range(layers * size):
         cursors, pair = ends[row // size * states + 1 :], row % size
         for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             place = np.uint64(cursors[nexts[i]])
             pairs[place], by_column[place] = pair, chances[i]
             cursors[nexts[i]] += 1
-    return ends[:-1], pairs, by_column
+    return ends[:-1]
 
 
 @kernel

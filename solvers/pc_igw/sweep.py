@@ -87,9 +87,7 @@ class LaneState(NamedTuple):
     """[H·S], with no lanes: whether any lane leaves the greedy action."""
 
 
-@kernel
 def idle_lanes(horizon: int, states: int, pairs: int) -> LaneState:
-    """Idle lanes."""
     return LaneState(
         np.zeros(WIDTH, np.int64),
         np.zeros(3, np.int64),

@@ -119,7 +119,6 @@ class Programs:
 
 
 # Each kernel goes through the rows once, since in several dimensions they outgrow the cache.
-# None returns a tuple of arrays, for then Numba turns a Ctrl-C into a SystemError.
 
 
 @vector_kernel
