@@ -2,8 +2,7 @@
 
 Arm a in period j has the mean b_j·λ_a, or b_j + λ_a where the values differ in sign. With y the
 totals and μ the fitted totals, the fit solves Σ_j (y - μ) = 0 for each arm and Σ_a (y - μ) = 0
-for each period. Each b_j has a closed form, which leaves a graph Laplacian on the arms. Conjugate
-gradients solve that in passes over the cells, and no K × K matrix is formed.
+for each period. Each b_j has a closed form, which leaves the Laplacian of `meetings`.
 
 The result reads like a table with one period, which is returned as it stands. An arm's count is
 what it would need there to be as well compared with the leader as it is here.
@@ -14,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gapweight.solvers.bandit.meetings import Meetings
 from gapweight.solvers.compiled import Bools, Floats, Ints, Words, kernel
 from gapweight.solvers.deadline import Deadline
 
 _PRIOR = 0.25  # Conversions at the common rate, which keep the λ of an arm with none above 0.
 _RIDGE = 0.01  # The same for sums, in visitors. It ties together arms that never met.
 _SETTLED = 1e-3  # A step of fewer squared standard errors is the last.
-_NEWTON_STEPS, _GRADIENT_STEPS = 20, 25
-_HUBS = 3  # The arms with the most traffic, such as former leaders, which link the others.
+_NEWTON_STEPS = 20
 _DOUBT = 0.5  # Standard errors, which keep a few lucky visitors from making an arm the leader.
 
 
@@ -58,16 +57,15 @@ def fit(
     pooled = float(sums.sum()) / size
     variance = max(float(squares.sum()) / size - pooled**2, 1e-12 * pooled**2)
     table = _Table(ends, arm, visitors, totals, seen, sums, pooled, variance)
+    meetings = Meetings(ends, arm, arms)
     ratios = bool(pooled and variance and has_one_sign(totals, squares))
-    means, weights, fitted = (_by_ratios if ratios else _by_differences)(table, deadline)
+    means, weights, fitted = (_by_ratios if ratios else _by_differences)(table, meetings, deadline)
 
     exposure = _by_arm(arm, weights, arms)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         sure = np.where(running & (exposure > 0), -_DOUBT * np.sqrt(variance / exposure), -np.inf)
-    leader, busiest = np.argmax(sign * means + sure), (-exposure).argsort()[:_HUBS]
-    hubs = np.append(leader, busiest[busiest != leader])
-    counts, variances, shared = np.zeros(arms), np.zeros(arms), np.zeros((len(hubs), arms))
-    _count(ends, arm, weights, exposure, hubs, shared, counts)
+    counts = meetings.counts(weights, exposure, int(np.argmax(sign * means + sure)))
+    variances = np.zeros(arms)
     _spread(ends, arm, visitors, totals, squares, fitted, seen, exposure, variances)
     if totals is not squares:  # The fit's residuals must not hide an arm that pays one amount.
         constant = sums**2 >= (1 - 1e-12) * seen * _by_arm(arm, squares, arms)
@@ -99,7 +97,9 @@ class _Table(NamedTuple):
     variance: float
 
 
-def _by_ratios(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, Floats]:
+def _by_ratios(
+    table: _Table, meetings: Meetings, deadline: Deadline
+) -> tuple[Floats, Floats, Floats]:
     """Newton's method on log λ. Returns the means, and each cell's weight and fitted total.
 
     A cell weighs its visitors times its period's level. The totals are measured in the unit
@@ -114,7 +114,7 @@ def _by_ratios(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, Float
     for _ in range(_NEWTON_STEPS):
         deadline.check()
         score = found - lifts * (expected + _PRIOR)
-        step = _solve(ends, arm, fitted, _PRIOR * lifts, score)
+        step = meetings.solve(fitted, _PRIOR * lifts, score)
         top = step.max()
         span = float(top - step.min())
         if not 0 < span < math.inf:
@@ -130,7 +130,9 @@ def _by_ratios(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, Float
     return means, weights, weights * means[arm.view(np.int64)]
 
 
-def _by_differences(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, Floats]:
+def _by_differences(
+    table: _Table, meetings: Meetings, deadline: Deadline
+) -> tuple[Floats, Floats, Floats]:
     """The same by least squares, where a cell weighs its visitors."""
     ends, arm, visitors, totals, seen, sums, pooled, _ = table
     edges = np.append(0, ends.view(np.int64))
@@ -147,7 +149,7 @@ def _by_differences(table: _Table, deadline: Deadline) -> tuple[Floats, Floats, 
         if moved <= _SETTLED * table.variance:
             break
         score = from_arms - (seen + ridge) * effects
-        step = _solve(ends, arm, visitors, ridge, score)
+        step = meetings.solve(visitors, ridge, score)
         effects, moved = effects + step, step @ score
     centre = levels @ sizes / sizes.sum()
     effects = np.divide(from_arms, seen, out=np.full(len(seen), pooled - centre), where=seen > 0)
@@ -182,92 +184,6 @@ def _scale_periods(
             fitted[i] = weights[i] * lifts[arm[i]]
             expected[arm[i]] += weights[i]
         start = end
-
-
-def _solve(ends: Words, arm: Words, weights: Floats, ridge: Floats, score: Floats) -> Floats:
-    """The x [K] at which Σ_j w·(x_a - the period's weighted mean of x) + ridge·x is the score."""
-    work = np.zeros((5, len(score)))  # Allocated here, since that is slow to compile.
-    _descend(ends, arm, weights, ridge, score, work)
-    return np.asarray(work[0])
-
-
-@kernel
-def _descend(
-    ends: Words, arm: Words, weights: Floats, ridge: Floats, score: Floats, work: Floats
-) -> None:
-    """Conjugate gradients for `_solve`, whose x is the first row of `work` [5][K]."""
-    arms = len(score)
-    x, residual, direction, image, diagonal = work[0], work[1], work[2], work[3], work[4]
-    for i in range(len(arm)):
-        diagonal[arm[i]] += weights[i]
-    size = 0.0
-    for a in range(arms):
-        residual[a] = score[a]
-        direction[a] = score[a] / (diagonal[a] + ridge[a])
-        size += score[a] * direction[a]
-    enough = max(1e-5 * size, 1e-300)
-    for _ in range(_GRADIENT_STEPS):
-        if not size > enough:
-            break
-        for a in range(arms):
-            image[a] = (diagonal[a] + ridge[a]) * direction[a]
-        start = np.uint64(0)
-        for end in ends:
-            total = mean = 0.0
-            for i in range(start, end):
-                total, mean = total + weights[i], mean + weights[i] * direction[arm[i]]
-            mean /= max(total, 1e-300)
-            for i in range(start, end):
-                image[arm[i]] -= weights[i] * mean
-            start = end
-        curvature, before, size = 0.0, size, 0.0
-        for a in range(arms):
-            curvature += direction[a] * image[a]
-        if not curvature > 1e-13 * before:  # Only round-off is left.
-            break
-        for a in range(arms):
-            x[a] += before / curvature * direction[a]
-            residual[a] -= before / curvature * image[a]
-            size += residual[a] * residual[a] / (diagonal[a] + ridge[a])
-        for a in range(arms):
-            direction[a] = residual[a] / (diagonal[a] + ridge[a]) + size / before * direction[a]
-
-
-@kernel
-def _count(
-    ends: Words,
-    arm: Words,
-    weights: Floats,
-    exposure: Floats,
-    hubs: Ints,
-    shared: Floats,
-    counts: Floats,
-) -> None:
-    """Fill counts [K] so that 1/count_a + 1/count_leader bounds the variance of their contrast.
-
-    Two arms compare directly with a variance of 1/Σ_j (1/w_a + 1/w_c)⁻¹, and variances add along
-    a path through the `hubs`, of which the leader is first. The leader keeps its whole weight, so
-    the doubt lies with the challenger, which is the arm that needs traffic to remove it.
-    `shared` [hubs][K] is room for the direct precisions. Both arrays start at 0.
-    """
-    arms, leader = len(exposure), hubs[0]
-    for h in range(len(hubs)):
-        start, direct, hub = np.uint64(0), shared[h], np.uint64(hubs[h])
-        for end in ends:
-            own = 0.0
-            for i in range(start, end):
-                own = weights[i] if arm[i] == hub else own
-            for i in range(start, end if own > 0 else start):
-                direct[arm[i]] += weights[i] * (own / (weights[i] + own))
-            start = end
-    counts[leader] = np.inf  # For now, the precision of each arm's contrast with the leader.
-    for _ in hubs:
-        for h in range(len(hubs)):
-            for a in range(arms):
-                counts[a] = max(counts[a], 1 / (1 / shared[h, a] + 1 / counts[hubs[h]]))
-    for a in range(arms):
-        if counts[a] > 0:
-            counts[a] = min(1 / max(1 / counts[a] - 1 / exposure[leader], 0.0), exposure[a])
 
 
 @kernel

@@ -29,6 +29,12 @@ def lopsided(rng, size=12, arms=6):
     return np.rint(2e5 * rng.dirichlet(np.full(arms, 0.3), size))
 
 
+def contrast_variances(n, leader):
+    """Of each other arm against the leader, in a regression on visitors [J][K] of variance 1."""
+    inverse = np.linalg.pinv(np.diag(n.sum(0)) - (n / n.sum(1, keepdims=True)).T @ n, 1e-12)
+    return np.delete(inverse.diagonal() + inverse[leader, leader] - 2 * inverse[leader], leader)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_ratios_are_those_of_the_conditional_likelihood(seed):
     rng = np.random.default_rng(seed)
@@ -111,11 +117,8 @@ def test_no_contrast_is_surer_than_the_regression_makes_it():
         n = 2 * lopsided(rng, 5)
         means = rng.normal(0, 1, 6) * np.ones((5, 1)) + [[9], [-9], [0], [0], [0]]
         found = fit(table(n, total=n * means, squares=n * (means**2 + 1e-6)))
-        inverse = np.linalg.pinv(np.diag(n.sum(0)) - (n / n.sum(1, keepdims=True)).T @ n)
         leader = found.means.argmax()
-        exact = np.delete(
-            inverse.diagonal() + inverse[leader, leader] - 2 * inverse[leader], leader
-        )
+        exact = contrast_variances(n, leader)
         ours = np.delete(1 / found.counts + 1 / found.counts[leader], leader)
         assert (ours >= 0.999 * exact).all()
         assert np.median(ours / exact) < 3
@@ -168,3 +171,43 @@ def test_a_better_arm_that_joins_late_wins_though_conversions_lag():
             p = split(table(n, conversions=arrived), guardrails={"excluded": [2] * (day < 10)})
         led += p[2] > 0.5
     assert led >= 27
+
+
+def relay(rng, arms, abreast, visitors):
+    """Each period retires one arm and brings in another. Returns shuffled rows, and log lifts."""
+    period, lane = np.indices((arms - abreast + 1, abreast)).reshape(2, -1)
+    rows = rng.permutation(len(period))
+    period, arm = period[rows], (period + lane)[rows]
+    n = np.rint(visitors * rng.uniform(0.5, 2, len(arm)))
+    columns = {"ids": list(range(arms)), "period": period, "arm": arm, "visitors": n}
+    return {"kind": "experiment", **columns}, rng.normal(0, 0.1, arms)
+
+
+@pytest.mark.parametrize("abreast", [2, 5])
+def test_the_ends_of_a_long_chain_are_comparable(abreast):
+    model, logs = relay(np.random.default_rng(0), 2000, abreast, 1e7)
+    n, drifting = model["visitors"], logs[model["arm"]] + model["period"] / 2000
+    ratios = fit(model | {"conversions": np.rint(n * 0.05 * np.exp(drifting))})
+    assert np.ptp(np.log(ratios.means) - logs) < 2e-3
+    differences = fit(model | {"total": n * (drifting - 0.5), "squares": n * 4})
+    assert np.ptp(differences.means - logs) < 1e-4
+
+
+@pytest.mark.parametrize(("abreast", "slack"), [(2, 1.001), (4, 6)])
+def test_a_chain_makes_every_contrast_about_as_sure_as_the_regression_does(abreast, slack):
+    model, effects = relay(np.random.default_rng(1), 40, abreast, 1e5)
+    n, means = model["visitors"], effects[model["arm"]]
+    found = fit(model | {"total": n * means, "squares": n * (means**2 + 1e-6)})
+    cells = np.zeros((41 - abreast, 40))
+    cells[model["period"], model["arm"]] = n
+    exact = contrast_variances(cells, effects.argmax())
+    ours = np.delete(1 / found.counts + 1 / found.counts[effects.argmax()], effects.argmax())
+    assert (ours >= 0.999 * exact).all()
+    assert np.median(ours / exact) < slack
+
+
+def test_arms_that_lost_long_ago_are_not_tried_as_if_new():
+    model, logs = relay(np.random.default_rng(2), 12, 2, 1e6)
+    model["conversions"] = np.rint(model["visitors"] * 0.05 * np.exp(logs[model["arm"]]))
+    assert split(model)[logs.argmax()] > 0.99
+    assert gapweight.report(model).arms[logs.argmax()].chance_best > 0.99
