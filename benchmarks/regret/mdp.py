@@ -20,7 +20,7 @@ from gapweight.client import TabularEstimator
 from gapweight.client.simulation.environments import Episodes
 from gapweight.schemas.fields.arrays import Bools, Floats, Ints
 
-GROWTH, RUNS, FIRST_SEED = 0.02, 200, 10_000
+GROWTH, RUNS, FIRST_SEED = 0.02, 400, 120_000
 SAMPLING, UCBVI, GREEDY = "Posterior sampling, tuned prior", "UCBVI", "Greedy on our estimate"
 
 Method = Callable[[Episodes, TabularEstimator, int, Generator], Ints]

@@ -1,13 +1,16 @@
 """What was seen in an MDP, and the estimate that it gives.
 
-With the range of rewards scaled to 1, each state and action gets some imagined experience:
+With the range of rewards scaled to 1, and T the visits of all states in one layer, each state and
+action gets some imagined experience:
 
-- 0.2 + 7·w + 1.7·v·log(N + 3) rewards at the top of the range, where N is the state's visits, v the
-  variance of its rewards, and w that of an action's rewards, on average over the whole MDP;
-- 0.07 + 0.2·u·log(T + 3) moves, spread over the states, where T is the visits of all states in one
-  layer, and u the chance that two tries of an action end in different states, on average.
+- 0.05 + 4.4/(m + 5) + 0.15·log(1 + T/40,000) rewards at the top of the range, where m actions have
+  been tried twice or more. The more of them were seen, the less likely one is to hide a prize;
+- 8·w + 1.5·v·log(N + 3) more, where N is the state's visits, v the variance of its rewards, and w
+  that of an action's rewards, on average over the whole MDP;
+- 0.05 + 0.18·u·log(T + 3) moves, spread over the states, where u is the chance that two tries of an
+  action end in different states, on average.
 
-So a world with no noise is believed at once, and in a noisy one no bad luck lasts for ever.
+So a world with no noise is soon believed, and no bad luck lasts for ever.
 """
 
 import math
@@ -19,9 +22,11 @@ from gapweight.solvers.compiled import Floats, Ints
 from gapweight.solvers.mdp import transitions
 from gapweight.solvers.mdp.planning import MDP
 
-LEAST_MOVES = 0.07
-_MOVES_PER_NOISE = 0.2
-_LEAST_REWARDS, _REWARDS_PER_NOISE, _REWARDS_PER_OWN_NOISE = 0.2, 7.0, 1.7
+LEAST_MOVES = 0.05
+_MOVES_PER_NOISE = 0.18
+_LEAST_REWARDS, _SHARED_REWARDS = 0.05, 4.4
+_LATE_REWARDS, _LATE = 0.15, 40_000
+_REWARDS_PER_NOISE, _REWARDS_PER_OWN_NOISE = 8.0, 1.5
 _MOST_DESTINATIONS = 64  # So that a large, sparse MDP stays sparse.
 _GAMMA = 300.0
 
@@ -46,10 +51,9 @@ class Experience(NamedTuple):
     destinations: Ints
     """The states that imagined moves are spread over: all, or evenly spaced ones."""
     luck: float
-    """From 0 to 1: how far a few good tries may be luck. It is 4·u + 16·w + 3/(1 + m), at most 1.
-
-    Here m is the number of actions that were tried twice or more.
-    """
+    """How far a few good tries may be luck: 4·u + 16·w + 3/(1 + m), at most 1."""
+    quiet: float
+    """How nearly an action always pays the same: 1 - 8·w, at least 0."""
 
 
 def experience(counted: MDP, variances: Floats | None, low: float, high: float) -> Experience:
@@ -63,7 +67,8 @@ def experience(counted: MDP, variances: Floats | None, low: float, high: float) 
     chances = counted.chances / visits[rows]
     agreement = np.bincount(rows, chances**2, len(visits))
     noise = min(_mean_spread(np.maximum(1 - agreement, 0), visits), 1.0)
-    moves = LEAST_MOVES + _MOVES_PER_NOISE * noise * math.log(visits.sum() / shape[0] + 3)
+    elapsed, repeated = visits.sum() / shape[0], np.count_nonzero(visits >= 2)
+    moves = LEAST_MOVES + _MOVES_PER_NOISE * noise * math.log(elapsed + 3)
 
     visits = visits.reshape(shape)
     averages = np.where(visits > 0, counted.rewards.clip(low, high), low)
@@ -75,15 +80,17 @@ def experience(counted: MDP, variances: Floats | None, low: float, high: float) 
     pooled = (visits * relative).sum(2, keepdims=True) / (total + 1)
     overall = _mean_spread(relative, visits)
     local = _REWARDS_PER_OWN_NOISE * pooled * np.log(total + 3)
-    hoped = _LEAST_REWARDS + _REWARDS_PER_NOISE * overall + local
-    luck = min(4 * noise + 16 * overall + 3 / (1 + np.count_nonzero(visits >= 2)), 1.0)
+    hidden = _SHARED_REWARDS / (repeated + 5) + _LATE_REWARDS * math.log1p(elapsed / _LATE)
+    hoped = _LEAST_REWARDS + hidden + _REWARDS_PER_NOISE * overall + local
+    luck = float(min(4 * noise + 16 * overall + 3 / (1 + repeated), 1.0))
+    quiet = max(1 - 8 * overall, 0.0)
     rewards = (averages + (high - averages) * (hoped / (visits + hoped))) * counted.available
 
     states = shape[1]
     count = min(states, _MOST_DESTINATIONS)
     destinations = np.arange(1, count + 1) * states // count - 1
     mdp = counted._replace(rewards=rewards, chances=chances)
-    return Experience(mdp, visits, averages, relative, width, moves, destinations, float(luck))
+    return Experience(mdp, visits, averages, relative, width, moves, destinations, luck, quiet)
 
 
 def _mean_spread(spreads: Floats, visits: Floats) -> float:

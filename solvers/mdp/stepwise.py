@@ -4,15 +4,18 @@ One backward pass gives the boxes. With the range of rewards scaled to 1, n the 
 action, and N those of the state's A actions:
 
 - An action's mean is its reward plus the value V of the next state, with the imagined experience
-  of `counts`. Of the imagined moves that noise calls for, 0.88 lead to the best state that this
+  of `counts`. Of the imagined moves that noise calls for, 0.85 lead to the best state that this
   state has been seen to lead to, since its actions tend to share their destinations. The rest, or
   all in a state never visited, lead to the best state of all, which steers earlier steps towards
-  whatever is unknown. An untried action is at least level with the leader.
+  whatever is unknown.
 - Its variance σ² is that of reward plus V, with one imagined try. That has the variance
-  0.06 + 0.02·span(V)², plus 0.7 of what the state's actions have shown together.
-- Its reach is β·σ/√(n + 1), where β = 0.5 + 0.22·log(1 + N/(A·(n + 1))) grows with neglect.
-- γ = 1.3·√(A·(N + 1)/v), where v is σ² pooled over the actions.
-- The state's V is the best mean, plus 0.2 of that action's reach.
+  0.085 + 0.01·span(V)², plus 0.7 of what the state's actions have shown together.
+- Its reach is β·σ/√(n + 1), where β = 0.4 + 0.2·log(1 + N/(A·(n + 1))) grows with neglect.
+- γ = 0.2·√(H·A·(N + 1)/v), where v is σ² pooled over the actions.
+- The state's V is the best mean, plus 0.12 of that action's reach.
+- Each box then moves by `quiet` times ½·log(6/H), within ±0.6, of its reach. In a long episode
+  the hope of the later steps adds up, and explores enough. In a short one it is thin.
+- An untried action's box is level with the highest.
 
 While the leading action has n < 10 tries, (10 - n)/200 of the state's share is spread evenly, or
 less in an MDP that has shown little noise.
@@ -31,11 +34,12 @@ from gapweight.solvers.draw import draw_rows
 from gapweight.solvers.mdp.counts import LEAST_MOVES, Experience
 from gapweight.solvers.mdp.planning import stretches
 
-_REWARD_VARIANCE, _VALUE_VARIANCE, _SHARED_VARIANCE = 0.06, 0.02, 0.7
-_BETA, _BETA_PER_NEGLECT = 0.5, 0.22
-_GAMMA = 1.3
-_NEARBY = 0.88
-_DOUBT_PASSED_BACK = 0.2
+_REWARD_VARIANCE, _VALUE_VARIANCE, _SHARED_VARIANCE = 0.085, 0.01, 0.7
+_BETA, _BETA_PER_NEGLECT = 0.4, 0.2
+_GAMMA = 0.2
+_NEARBY = 0.85
+_DOUBT_PASSED_BACK = 0.12
+_MIDDLING_HORIZON, _MOST_LEAN = 6, 0.6
 _FEW_TRIES, _MOST_HEDGED = 10, 0.05
 _ACTIONS_BETWEEN_CHECKS = 50_000
 
@@ -44,7 +48,7 @@ class Boxes(NamedTuple):
     """A bandit for each step and state, in units of the range of rewards."""
 
     means: Floats
-    """[H][S][A], and -inf where the action is not available."""
+    """[H][S][A]: the centres, and -inf where the action is not available."""
     reach: Floats
     """[H][S][A]: how far the true mean may be from that, either way."""
     gammas: Floats
@@ -108,8 +112,9 @@ def _induct(
     seen: Experience, even: float, first: int, stop: int, values: Floats, boxes: Boxes
 ) -> None:
     """Take V [S] from step `stop` back to `first`. `even` imagined moves are spread evenly."""
-    mdp, visits, _, variances, width, imagined, destinations, _ = seen
-    _, _, available, rewards, starts, nexts, chances = mdp
+    mdp, visits, _, variances, width, imagined, destinations, _, quiet = seen
+    horizon, _, available, rewards, starts, nexts, chances = mdp
+    lean = quiet * min(max(0.5 * math.log(_MIDDLING_HORIZON / horizon), -_MOST_LEAN), _MOST_LEAN)
     layers, states, actions = visits.shape
     squares = np.empty(actions)
     for h in range(stop - 1, first - 1, -1):
@@ -141,19 +146,25 @@ def _induct(
                 boxes.means[h, s, a] = rewards[layer, s, a] / width + ahead + best
                 leader = a if boxes.means[h, s, a] > boxes.means[h, s, leader] else leader
             supposed = least_variance + _SHARED_VARIANCE * pooled / (total + 1)
+            values[s] = boxes.gammas[h, s] = 0.0
+            if not choices:
+                continue
+            variance = (pooled + choices * supposed) / (total + choices)
+            boxes.gammas[h, s] = _GAMMA * math.sqrt(horizon * choices * (total + 1) / variance)
+            highest = -np.inf
             for a in range(actions):
                 if available[s, a]:
                     n = visits[layer, s, a]
                     beta = _BETA + _BETA_PER_NEGLECT * math.log(1 + total / (choices * (n + 1)))
-                    boxes.reach[h, s, a] = beta * math.sqrt(squares[a] + supposed) / (n + 1)
-                    boxes.means[h, s, a] = boxes.means[h, s, a if n else leader]
-            values[s] = boxes.gammas[h, s] = 0.0
-            if choices:
-                variance = (pooled + choices * supposed) / (total + choices)
-                boxes.gammas[h, s] = _GAMMA * math.sqrt(choices * (total + 1) / variance)
-                values[s] = (
-                    boxes.means[h, s, leader] + _DOUBT_PASSED_BACK * boxes.reach[h, s, leader]
-                )
+                    reach = boxes.reach[h, s, a] = beta * math.sqrt(squares[a] + supposed) / (n + 1)
+                    if a == leader:
+                        values[s] = boxes.means[h, s, a] + _DOUBT_PASSED_BACK * reach
+                    boxes.means[h, s, a] += lean * reach
+                    if n or a == leader:
+                        highest = max(highest, boxes.means[h, s, a])
+            for a in range(actions):
+                if available[s, a] and not visits[layer, s, a]:
+                    boxes.means[h, s, a] = highest
 
 
 @vector_kernel

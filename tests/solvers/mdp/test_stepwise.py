@@ -112,7 +112,7 @@ def test_an_action_is_hoped_to_lead_where_its_neighbours_do():
         model = {"kind": "tabular_mdp", "horizon": 2, "initial": 0, "terminal": [3]}
         model |= {"counts": counts, "rewards": rewards, "reward_range": [0, 1]}
         seen = load_counts(gapweight.TabularMDP(**model), 1.0)
-        return stepwise.find_boxes(seen, Deadline()).means[0, 0, 1]
+        return stepwise.find_boxes(seen, Deadline()).means[0, 0, 1] - seen.mdp.rewards[0, 0, 1]
 
     assert hope(2) > 1.1 * hope(1)
 
