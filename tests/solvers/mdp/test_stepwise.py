@@ -178,3 +178,39 @@ def test_an_action_with_few_tries_borrows_its_neighbours_variance():
         return stepwise.find_boxes(seen, Deadline()).reach[0, 0, 1]
 
     assert reach(0.25) > 1.5 * reach(0.001)
+
+
+def test_hope_of_a_hidden_prize_thins_over_many_actions_and_returns_with_time():
+    def hope(actions, tries_of_the_first):
+        counts = np.full((1, actions, 1), 10)
+        counts[0, 0] = tries_of_the_first
+        model = {"kind": "tabular_mdp", "horizon": 1, "initial": 0, "reward_range": [0, 1]}
+        model |= {"counts": counts, "rewards": np.zeros((1, actions))}
+        return load_counts(gapweight.TabularMDP(**model), 1.0).mdp.rewards[0, 0, 1]
+
+    assert hope(2, 10) > 5 * hope(200, 10) > 0
+    assert hope(200, 10**7) > 5 * hope(200, 10)
+
+
+@pytest.mark.parametrize(("horizon", "side"), [(1, 1), (6, 0), (500, -1)])
+def test_quiet_boxes_lean_by_the_horizon_and_still_hold_the_mean(horizon, side):
+    def lean(variance):
+        model = {"kind": "tabular_mdp", "horizon": horizon, "initial": 0, "reward_range": [0, 1]}
+        model |= {"counts": [[[900], [40], [0]]], "rewards": [[0.5, 0.4, None]]}
+        seen = load_counts(gapweight.TabularMDP(**model, variances=[[variance] * 3]), 1.0)
+        centres, reach, _ = (each[-1, 0] for each in stepwise.find_boxes(seen, Deadline()))
+        assert centres[2] == centres.max()
+        return ((centres - seen.mdp.rewards[0, 0]) / reach)[:2]
+
+    assert lean(0.2) == pytest.approx(0, abs=1e-9)
+    assert (np.sign(lean(0).round(9)) == side).all()
+    assert (abs(lean(0)) < 0.9).all()
+
+
+def test_an_untried_action_is_level_with_a_leader_that_has_been_lucky():
+    model = {"kind": "tabular_mdp", "horizon": 1, "initial": 0, "reward_range": [0, 1]}
+    model |= {"counts": [[[2], [0]]], "rewards": [[1, None]]}
+    [centres] = stepwise.find_boxes(load_counts(gapweight.TabularMDP(**model), 1.0), Deadline())[0][
+        0
+    ]
+    assert centres[1] >= centres[0] > 1
