@@ -101,6 +101,8 @@ class _Supervisor(Multiprocess):
 
     def keep_subprocess_alive(self) -> None:
         before = {worker.pid for worker in self.processes}
+        for worker in self.processes:  # Open here too, it would hide a death during the check.
+            worker.child_conn.close()
         super().keep_subprocess_alive()
         for pid in before - {worker.pid for worker in self.processes}:
             mark_process_dead(pid)  # type: ignore[no-untyped-call]

@@ -3,6 +3,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -163,6 +164,16 @@ def test_a_dead_worker_is_replaced_and_only_its_counts_live_on():
         assert metric(server.url, "requests_total", status="200") == 2
         assert metric(server.url, "running") == 0
         assert any(line.get("worker") == worker for line in log_lines(server))
+
+
+def test_a_worker_that_dies_during_its_health_check_is_replaced_before_that_times_out():
+    with started("--warm", "none") as server:
+        [worker] = server.workers()
+        os.kill(worker, signal.SIGSTOP)
+        time.sleep(1)  # The supervisor asks twice a second, and then waits 30 s for the answer.
+        os.kill(worker, signal.SIGKILL)
+        until(lambda: worker not in server.children(), patience=20)
+        assert post(server.url, SMALL).status_code == 200
 
 
 def test_workers_do_not_outlive_a_killed_supervisor(tmp_path):
